@@ -1,0 +1,133 @@
+//! Constant tensors, decoded only on demand.
+
+use super::{Blob, Name, Scalar, Sparsity, Type};
+use crate::diagnostic::{Error, Result};
+use crate::{fail, limits};
+use std::sync::Arc;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Constant {
+    pub ty: Type,
+    pub data: Data,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Data {
+    /// Little-endian elements of whole bytes.
+    Dense(Blob),
+    /// Several elements to a byte, the first in the lowest bits.
+    Packed(Blob),
+    /// The bytes of one element, which every element equals.
+    Splat(Vec<u8>),
+    /// One string per element, or one for all.
+    Strings(Vec<Arc<[u8]>>),
+    /// The stored values, and where they go.
+    Sparse(Arc<Constant>, Arc<Sparsity>),
+    /// Written as `text`, such as `dense_resource<w>`. No data if it was elided or has an
+    /// element type that we cannot decode.
+    Spelled { text: Name, data: Option<Box<Data>> },
+}
+
+impl Constant {
+    pub fn count(&self) -> u64 {
+        self.ty.element_count().unwrap_or(0)
+    }
+
+    pub fn is_splat(&self) -> bool {
+        match &self.data {
+            Data::Spelled { data: Some(data), .. } => matches!(**data, Data::Splat(_)),
+            data => matches!(data, Data::Splat(_)),
+        }
+    }
+
+    pub fn is_text(&self) -> bool {
+        matches!(self.data, Data::Strings(_))
+    }
+
+    pub fn has_values(&self) -> bool {
+        self.ty.layout().is_some() && !matches!(self.data, Data::Spelled { data: None, .. })
+    }
+
+    fn layout(&self) -> Result<(Scalar, usize)> {
+        self.ty.layout().ok_or_else(|| Error::new("its elements are not numbers"))
+    }
+
+    /// Elements `start..start + count`, each in whole bytes.
+    pub fn bytes(&self, start: u64, count: u64) -> Result<Vec<u8>> {
+        limits::DECODED_ELEMENTS.check(count)?;
+        self.read(&self.data, start, count)
+    }
+
+    fn read(&self, data: &Data, start: u64, count: u64) -> Result<Vec<u8>> {
+        let (scalar, parts) = self.layout()?;
+        let size = (scalar.bytes() * parts) as u64;
+        match data {
+            Data::Dense(blob) => blob.slice(start * size, count * size)?.to_vec(),
+            Data::Splat(element) => Ok(element.repeat(count as usize)),
+            Data::Packed(blob) => {
+                let (bits, per_byte) = (scalar.bits(), u64::from(8 / scalar.bits()));
+                let first = start / per_byte;
+                let bytes =
+                    blob.slice(first, (start + count).div_ceil(per_byte) - first)?.to_vec()?;
+                let unpack = |byte: u8| {
+                    (0..per_byte as u32).map(move |i| byte >> (i * bits) & ((1 << bits) - 1))
+                };
+                let elements = bytes.into_iter().flat_map(unpack).skip((start % per_byte) as usize);
+                Ok(elements.take(count as usize).collect())
+            }
+            Data::Sparse(values, sparsity) => {
+                let (size, stored) = (size as usize, values.bytes(0, values.count())?);
+                let mut dense = vec![0; count as usize * size];
+                let positions =
+                    sparsity.positions(self.ty.shape().unwrap_or_default(), values.count())?;
+                for (position, element) in positions.into_iter().zip(stored.chunks_exact(size)) {
+                    if (start..start + count).contains(&position) {
+                        dense[(position - start) as usize * size..][..size]
+                            .copy_from_slice(element);
+                    }
+                }
+                Ok(dense)
+            }
+            Data::Spelled { data: Some(data), .. } => self.read(data, start, count),
+            Data::Spelled { data: None, .. } => fail!("its values are not in the file"),
+            Data::Strings(_) => fail!("its elements are not numbers"),
+        }
+    }
+
+    /// Every element, a few megabytes at a time, and always a multiple of 8 elements but last.
+    pub fn chunks(&self) -> impl Iterator<Item = Result<Vec<u8>>> {
+        let total = self.count();
+        // Finding any sparse element takes a pass over all of them.
+        let step = if matches!(self.data, Data::Sparse(..)) { total.max(1) } else { 1 << 20 };
+        (0..total.div_ceil(step))
+            .map(move |chunk| self.bytes(chunk * step, step.min(total - chunk * step)))
+    }
+
+    /// The stored numbers of elements `start..start + count`, or of as many as there are.
+    pub fn numbers(&self, start: u64, count: u64) -> Result<Vec<f64>> {
+        let (scalar, _) = self.layout()?;
+        let bytes =
+            self.bytes(start.min(self.count()), count.min(self.count().saturating_sub(start)))?;
+        Ok(scalar.patterns(&bytes).map(|bits| scalar.number(bits)).collect())
+    }
+
+    /// Every stored number as f32.
+    pub fn floats(&self) -> Result<Vec<f32>> {
+        limits::DECODED_ELEMENTS.check(self.count())?;
+        let (scalar, _) = self.layout()?;
+        let mut floats = Vec::new();
+        if floats.try_reserve_exact(self.count() as usize).is_err() {
+            fail!("there is not enough memory for its {} elements", self.count());
+        }
+        for chunk in self.chunks() {
+            let chunk = chunk?;
+            match scalar {
+                Scalar::F32 => {
+                    floats.extend(chunk.as_chunks().0.iter().map(|&b| f32::from_le_bytes(b)))
+                }
+                _ => floats.extend(scalar.patterns(&chunk).map(|bits| scalar.number(bits) as f32)),
+            }
+        }
+        Ok(floats)
+    }
+}

@@ -1,0 +1,275 @@
+//! What a function's picture holds: a tree of units, and the links between them.
+
+use super::scene::NONE;
+use crate::ir::{Model, Name, OpId, ValueId};
+use crate::ops;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub const ROOT: u32 = 0;
+
+pub struct Outline {
+    pub units: Vec<Unit>,
+    pub links: Vec<Link>,
+    /// By op. A folded op has the unit of its first reader.
+    pub unit_of: FxHashMap<OpId, u32>,
+    /// Constants and the ops that decode them, which are rows in their readers.
+    pub folded: FxHashSet<OpId>,
+}
+
+pub struct Unit {
+    pub kind: UnitKind,
+    pub parent: u32,
+    pub children: Vec<u32>,
+}
+
+pub enum UnitKind {
+    /// With children, an op with regions.
+    Op(OpId),
+    Input(ValueId),
+    Output(ValueId),
+    /// One of several regions of an op.
+    Region(Name),
+    /// A name scope or a partition.
+    Group(Name),
+}
+
+#[derive(Clone, Copy)]
+pub struct Link {
+    pub from: u32,
+    pub to: u32,
+    /// None for a branch that passes no value.
+    pub value: Option<ValueId>,
+    /// It closes a loop.
+    pub is_back: bool,
+}
+
+/// Its results are its terminator's operands, so edges can run straight out of its frame.
+fn passes_through(model: &Model, op: OpId) -> bool {
+    matches!(
+        model[op].name.as_str(),
+        "tf_device.launch" | "tf_device.cluster" | "tf_executor.island"
+    ) || ops::is_transparent(model, op)
+}
+
+/// The value behind any number of ops that pass it through.
+fn source(model: &Model, mut value: ValueId) -> ValueId {
+    for _ in 0..crate::limits::NESTING.most {
+        let op = model[value]
+            .producer
+            .filter(|&op| passes_through(model, op) && !model[value].ty.is_control());
+        match op.and_then(|op| {
+            model
+                .terminator(op)
+                .filter(|last| ops::is_terminator(last))?
+                .operands
+                .get(value.index() - model[op].results[0].index())
+        }) {
+            Some(&inner) => value = inner,
+            None => break,
+        }
+    }
+    value
+}
+
+struct Builder<'m> {
+    model: &'m Model,
+    outline: Outline,
+    unit_of_value: FxHashMap<ValueId, u32>,
+    /// Each with the unit that reads it.
+    reads: Vec<(ValueId, u32)>,
+}
+
+impl Outline {
+    /// `all` is every op in the function.
+    pub fn new(model: &Model, function: OpId, all: &[OpId]) -> Self {
+        let root =
+            Unit { kind: UnitKind::Group(Name::default()), parent: NONE, children: Vec::new() };
+        let outline = Self {
+            units: vec![root],
+            links: Vec::new(),
+            unit_of: FxHashMap::default(),
+            folded: folded_ops(model, all),
+        };
+        let mut builder =
+            Builder { model, outline, unit_of_value: FxHashMap::default(), reads: Vec::new() };
+        builder.outline.unit_of.reserve(all.len());
+        for region in &model[function].regions {
+            builder.add_region(function, region, ROOT);
+        }
+        builder.link_values();
+        builder.link_branches(all);
+        builder.outline
+    }
+
+    pub fn add(&mut self, kind: UnitKind, parent: u32) -> u32 {
+        let unit = self.units.len() as u32;
+        self.units.push(Unit { kind, parent, children: Vec::new() });
+        self.units[parent as usize].children.push(unit);
+        unit
+    }
+
+    /// The unit, then each one around it but the root.
+    pub fn ancestry(&self, unit: u32) -> impl Iterator<Item = u32> {
+        std::iter::successors(Some(unit), |&unit| Some(self.units[unit as usize].parent))
+            .take_while(|&unit| unit != ROOT)
+    }
+
+    /// Fills each path with its unit's ancestry, up to two units that have the same parent.
+    /// False if one unit holds the other.
+    pub fn paths_apart(&self, ends: [u32; 2], paths: &mut [Vec<u32>; 2]) -> bool {
+        let siblings = self.units[ends[0] as usize].parent == self.units[ends[1] as usize].parent;
+        for (path, end) in paths.iter_mut().zip(ends) {
+            path.clear();
+            path.extend(self.ancestry(end).take(if siblings { 1 } else { usize::MAX }));
+        }
+        while !siblings && !paths[0].is_empty() && paths[0].last() == paths[1].last() {
+            paths.iter_mut().for_each(|path| _ = path.pop());
+        }
+        paths.iter().all(|path| !path.is_empty())
+    }
+}
+
+/// Weights that only ordinary ops read.
+fn folded_ops(model: &Model, all: &[OpId]) -> FxHashSet<OpId> {
+    let is_weight = |op: OpId| {
+        matches!(*model[op].results, [result] if ops::stored_weight(model, result).is_some())
+            && !ops::is_transparent(model, op)
+    };
+    let hidden: FxHashSet<OpId> = all
+        .iter()
+        .filter(|&&op| passes_through(model, op))
+        .filter_map(|&op| model.children(op).next_back())
+        .collect();
+    let (mut read, mut shown) = (FxHashSet::default(), FxHashSet::default());
+    for &id in all {
+        let op = &model[id];
+        shown.extend(ops::wrapped(model, id).filter(|_| !op.operands.is_empty()));
+        for &operand in
+            op.operands.iter().filter(|_| !(hidden.contains(&id) && ops::is_terminator(op)))
+        {
+            let origin = source(model, operand);
+            let Some(producer) = model[origin].producer else { continue };
+            if model[operand].ty.is_control() {
+                shown.extend(ops::wrapped(model, producer));
+            } else if is_weight(producer) {
+                let is_row = !ops::is_terminator(op) && origin == ops::origin(model, operand);
+                if is_row { &mut read } else { &mut shown }.insert(producer);
+            }
+        }
+    }
+    read.extend(all.iter().filter(|&&op| model[op].implicit && ops::is_constant(&model[op])));
+    read.retain(|op| !shown.contains(op));
+    read
+}
+
+impl Builder<'_> {
+    fn add_region(&mut self, owner: OpId, region: &[crate::ir::BlockId], parent: u32) {
+        for &block in region {
+            for &argument in &self.model[block].arguments {
+                self.unit_of_value
+                    .insert(argument, self.outline.add(UnitKind::Input(argument), parent));
+            }
+            for &op in &self.model[block].ops {
+                self.add_op(owner, op, parent);
+            }
+        }
+    }
+
+    fn add_op(&mut self, owner: OpId, id: OpId, parent: u32) {
+        let (model, op) = (self.model, &self.model[id]);
+        if self.outline.folded.contains(&id) || op.is_function() || op.name == crate::ir::MODULE {
+            return;
+        }
+        if ops::is_terminator(op) {
+            for &operand in op.operands.iter().filter(|&&operand| {
+                !passes_through(model, owner) && !model[operand].ty.is_control()
+            }) {
+                let unit = self.outline.add(UnitKind::Output(operand), parent);
+                self.outline.unit_of.entry(id).or_insert(unit);
+                self.reads.push((operand, unit));
+            }
+            return;
+        }
+        let unit = if ops::is_transparent(model, id) {
+            op.regions.iter().for_each(|region| self.add_region(id, region, parent));
+            let Some(&unit) =
+                ops::wrapped(model, id).and_then(|inner| self.outline.unit_of.get(&inner))
+            else {
+                return;
+            };
+            unit
+        } else {
+            let unit = self.outline.add(UnitKind::Op(id), parent);
+            let regions = op
+                .regions
+                .iter()
+                .enumerate()
+                .filter(|(_, region)| ops::forwarded_callee(model, region).is_none());
+            for (index, region) in regions {
+                let label = || UnitKind::Region(ops::region_name(op, index));
+                let parent =
+                    if op.regions.len() == 1 { unit } else { self.outline.add(label(), unit) };
+                self.add_region(id, region, parent);
+            }
+            unit
+        };
+        self.outline.unit_of.insert(id, unit);
+        self.unit_of_value.extend(op.results.iter().map(|&result| (result, unit)));
+        self.reads.extend(op.operands.iter().map(|&operand| (operand, unit)));
+    }
+
+    fn link_values(&mut self) {
+        let model = self.model;
+        for (operand, to) in std::mem::take(&mut self.reads) {
+            let value = source(model, operand);
+            let mut folded = model[value].producer.filter(|op| self.outline.folded.contains(op));
+            if folded.is_some() {
+                while let Some(op) = folded.filter(|op| !self.outline.unit_of.contains_key(op)) {
+                    self.outline.unit_of.insert(op, to);
+                    folded = model[op]
+                        .operands
+                        .first()
+                        .and_then(|&stored| model[ops::origin(model, stored)].producer);
+                }
+                continue;
+            }
+            // A value that nothing defines is shown as an input.
+            let from = *self
+                .unit_of_value
+                .entry(value)
+                .or_insert_with(|| self.outline.add(UnitKind::Input(value), ROOT));
+            // The token only pairs the two ends of a loop. Data flows the other way.
+            let is_back = model[value].ty.element_text() == Some("!tf_executor.token");
+            let (from, to) = if is_back { (to, from) } else { (from, to) };
+            self.outline.links.push(Link { from, to, value: Some(value), is_back });
+        }
+    }
+
+    fn link_branches(&mut self, all: &[OpId]) {
+        let model = self.model;
+        for (&from, &block) in all.iter().flat_map(|op| {
+            model[*op]
+                .successors
+                .iter()
+                .filter_map(|block| Some((self.outline.unit_of.get(op)?, block)))
+        }) {
+            let arguments = model[block]
+                .arguments
+                .iter()
+                .filter_map(|argument| Some((*self.unit_of_value.get(argument)?, Some(*argument))));
+            let first = model[block]
+                .ops
+                .iter()
+                .filter(|op| !self.outline.folded.contains(op))
+                .find_map(|op| self.outline.unit_of.get(op));
+            let first =
+                first.filter(|_| model[block].arguments.is_empty()).map(|&unit| (unit, None));
+            self.outline.links.extend(arguments.chain(first).map(|(to, value)| Link {
+                from,
+                to,
+                value,
+                is_back: false,
+            }));
+        }
+    }
+}

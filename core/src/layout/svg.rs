@@ -1,0 +1,96 @@
+//! A scene and its legend as an SVG file.
+
+use super::paint::{Align, Camera, Emphasis, Font, Shape, Stroke, Style, paint, paint_legend};
+use super::scene::Scene;
+use crate::diagnostic::Result;
+use std::io::Write;
+
+const MARGIN: f32 = 24.0;
+
+pub fn write_svg(scene: &Scene, style: Style, sink: &mut dyn Write) -> Result<()> {
+    let (legend, [legend_width, legend_height]) = paint_legend(scene, style);
+    // Edge labels reach past the nodes.
+    let left = legend_width + 4.0 * MARGIN;
+    let (width, height) = (
+        left + scene.legend.width as f32 + 3.0 * MARGIN,
+        legend_height.max(scene.legend.height as f32) + 2.0 * MARGIN,
+    );
+    writeln!(
+        sink,
+        r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0}" height="{height:.0}" viewBox="0 0 {width:.0} {height:.0}" font-family="{}" fill="none">"#,
+        Font::FAMILY
+    )?;
+    writeln!(sink, r#"<rect width="100%" height="100%" fill="{}"/>"#, style.theme.background())?;
+    let emphasis = Emphasis::default();
+    let graph = paint(scene, Camera { x: 0.0, y: 0.0, zoom: 1.0 }, None, style, &emphasis);
+    for (x, shapes) in [(MARGIN, legend), (left, graph)] {
+        writeln!(sink, r#"<g transform="translate({x:.0} {MARGIN})">"#)?;
+        shapes.iter().try_for_each(|shape| write_shape(shape, sink))?;
+        writeln!(sink, "</g>")?;
+    }
+    Ok(writeln!(sink, "</svg>")?)
+}
+
+/// To a tenth of a pixel.
+fn short(number: f32) -> f64 {
+    (f64::from(number) * 10.0).round() / 10.0
+}
+
+fn points(points: &[[f32; 2]]) -> String {
+    points.iter().map(|&[x, y]| format!("{} {}", short(x), short(y))).collect::<Vec<_>>().join(" ")
+}
+
+fn stroke_attributes(stroke: &Stroke) -> String {
+    let dash = if stroke.dash > 0.0 {
+        format!(r#" stroke-dasharray="{}""#, stroke.dash)
+    } else {
+        String::new()
+    };
+    format!(r#" stroke="{}" stroke-width="{}"{dash}"#, stroke.color, stroke.width)
+}
+
+fn write_shape(shape: &Shape, sink: &mut dyn Write) -> std::io::Result<()> {
+    match shape {
+        Shape::Box { bounds, radius, fill, stroke } => {
+            let ([x, y, width, height], stroke) =
+                (bounds.map(short), stroke.as_ref().map(stroke_attributes).unwrap_or_default());
+            let fill = fill.map(|color| format!(r#" fill="{color}""#)).unwrap_or_default();
+            writeln!(
+                sink,
+                r#"<rect x="{x}" y="{y}" width="{width}" height="{height}" rx="{radius}"{fill}{stroke}/>"#
+            )
+        }
+        // XML readers limit the length of one attribute.
+        Shape::Curves(curves, stroke) => curves.chunks(1000).try_for_each(|curves| {
+            let path: String = curves
+                .iter()
+                .map(|curve| format!("M{}C{}", points(&curve[..1]), points(&curve[1..])))
+                .collect();
+            writeln!(sink, r#"<path d="{path}"{}/>"#, stroke_attributes(stroke))
+        }),
+        Shape::Triangles(triangles, color) => triangles.chunks(1000).try_for_each(|triangles| {
+            let path: String =
+                triangles.iter().map(|corners| format!("M{}Z", points(corners))).collect();
+            writeln!(sink, r#"<path d="{path}" fill="{color}"/>"#)
+        }),
+        Shape::Text { text, at, font, color, .. } => {
+            let anchor = match font.align {
+                Align::Left => "",
+                Align::Center => r#" text-anchor="middle""#,
+                Align::Right => r#" text-anchor="end""#,
+            };
+            let weight = if font.is_bold { r#" font-weight="600""# } else { "" };
+            let text = text
+                .replace('&', "&amp;")
+                .replace('<', "&lt;")
+                .replace('>', "&gt;")
+                .replace(char::is_control, " ");
+            let (x, baseline) = (short(at[0]), short(at[1] + 0.35 * font.size));
+            writeln!(
+                sink,
+                r#"<text x="{x}" y="{baseline}" font-size="{}" fill="{color}"{anchor}{weight}>{text}</text>"#,
+                font.size
+            )
+        }
+    }
+}

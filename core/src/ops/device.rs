@@ -1,0 +1,52 @@
+//! The devices that a file itself names.
+
+use super::wrapped;
+use crate::ir::{Attr, Model, Name, Op, OpId};
+
+/// The device of each op, by index, where the op or one around it names one.
+pub fn declared_devices(model: &Model) -> Vec<Option<Name>> {
+    let mut devices: Vec<Option<Name>> = vec![None; model.ops.len()];
+    // Each entry: an op, the device that it inherits, and the nearest `tf_device.replicate`.
+    let mut pending: Vec<(OpId, Option<Name>, Option<OpId>)> =
+        model.documents.iter().map(|document| (document.module, None, None)).collect();
+    while let Some((id, inherited, replicate)) = pending.pop() {
+        let op = &model[id];
+        let shown = wrapped(model, id).map(|inner| &model[inner]);
+        let own = own_device(op).or_else(|| own_device(shown?));
+        let own = own.map(|device| resolve(device, replicate.map(|op| &model[op])));
+        let device = own.or(inherited.clone());
+        let places_children = op.is_function() || op.dialect() == "tf_device";
+        let passed = if places_children { device.clone() } else { inherited };
+        let replicate = if op.name == "tf_device.replicate" { Some(id) } else { replicate };
+        pending.extend(model.children(id).map(|child| (child, passed.clone(), replicate)));
+        devices[id.index()] = device;
+    }
+    devices
+}
+
+fn own_device(op: &Op) -> Option<&str> {
+    let keys = ["tac.device", "device", "tf.device"];
+    keys.into_iter().filter_map(|key| op.text(key)).find(|device| !device.is_empty())
+}
+
+/// An alias of `replicate` stands for one device per replica.
+fn resolve(device: &str, replicate: Option<&Op>) -> Name {
+    let replicas = replicate.and_then(|op| op.attr("devices")?.as_dict()?.get(device)?.as_list());
+    let Some(replicas) = replicas.filter(|replicas| !replicas.is_empty()) else {
+        return short_device(device).into();
+    };
+    let mut seen = rustc_hash::FxHashSet::default();
+    let names = replicas.iter().filter_map(Attr::as_str).map(short_device);
+    names.filter(|name| seen.insert(name.clone())).collect::<Vec<_>>().join(",").into()
+}
+
+/// `/job:worker/replica:0/task:0/device:TPU:0` is `TPU:0`.
+fn short_device(device: &str) -> String {
+    let is_host_part =
+        |part: &&str| ["job:", "replica:", "task:"].iter().any(|key| part.starts_with(key));
+    let mut parts = device.rsplit('/').filter(|part| !part.is_empty());
+    match parts.find(|part| !is_host_part(part)) {
+        Some(part) => part.strip_prefix("device:").unwrap_or(part).to_ascii_uppercase(),
+        None => device.to_owned(),
+    }
+}

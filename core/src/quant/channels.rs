@@ -1,0 +1,51 @@
+//! Walks a tensor in pieces that suit vector code, whichever axis holds the channels.
+
+use super::kernel::BLOCK;
+
+/// Element `i` belongs to channel `i / run % count`.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Channels {
+    pub count: usize,
+    run: usize,
+}
+
+pub enum Piece<'v> {
+    /// Values of one channel.
+    Run(usize, &'v [f32]),
+    /// The channel of each position in the `Mixed` pieces that follow.
+    Pattern(&'v [usize]),
+    /// At most [`BLOCK`] values, whose channels are the last pattern's.
+    Mixed(&'v [f32]),
+}
+
+impl Channels {
+    pub fn along(shape: &[usize], axis: Option<usize>) -> Self {
+        match axis {
+            Some(axis) if shape[axis] > 1 && !shape.contains(&0) => {
+                Self { count: shape[axis], run: shape[axis + 1..].iter().product() }
+            }
+            _ => Self { count: 1, run: usize::MAX },
+        }
+    }
+
+    /// Visits every value once, in no particular order.
+    #[inline(always)]
+    pub fn walk(self, values: &[f32], mut visit: impl FnMut(Piece)) {
+        // Below this, starting and ending a run costs more than giving each lane its own scale.
+        const SHORTEST_RUN: usize = 128;
+        if self.run >= SHORTEST_RUN {
+            let runs = values.chunks(self.run).enumerate();
+            return runs.for_each(|(index, run)| visit(Piece::Run(index % self.count, run)));
+        }
+        let period = self.count * self.run;
+        let row = period * (BLOCK / period).max(1);
+        for start in (0..row.min(values.len())).step_by(BLOCK) {
+            let pattern: Vec<usize> =
+                (start..row.min(start + BLOCK)).map(|at| at / self.run % self.count).collect();
+            visit(Piece::Pattern(&pattern));
+            for row in values[start..].chunks(row) {
+                visit(Piece::Mixed(&row[..row.len().min(pattern.len())]));
+            }
+        }
+    }
+}

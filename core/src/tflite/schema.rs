@@ -1,0 +1,116 @@
+//! The format's codes and fields, from `schema.txt`.
+
+use crate::ir::{Scalar, Sign};
+use rustc_hash::FxHashMap;
+use std::sync::LazyLock;
+
+pub struct Schema {
+    tables: FxHashMap<&'static str, TableDef>,
+    /// Enums and unions, with their cases in order.
+    cases: FxHashMap<&'static str, Vec<&'static str>>,
+}
+
+pub struct TableDef {
+    pub name: &'static str,
+    pub fields: Vec<Field>,
+}
+
+pub struct Field {
+    pub name: &'static str,
+    pub slot: usize,
+    pub kind: Kind,
+    pub default: i64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    /// With the name of its enum, if it has one.
+    Scalar(Scalar, Option<&'static str>),
+    String,
+    Scalars(Scalar),
+    Table(&'static str),
+    Tables(&'static str),
+    /// Its tag is in the slot before.
+    Union(&'static str),
+}
+
+/// The parts of a `.litertlm` header that lead to its models.
+const LITERTLM: &str = "\
+union LmValue NONE - - - - - - - - LmString
+table LmString 0:value:string
+table LmItem 0:key:string 2:value:LmValue
+table LmSection 0:items:[LmItem] 1:begin:u64 2:end:u64 3:type:u8
+table LmSections 0:objects:[LmSection]
+table LmHeader 1:sections:LmSections
+";
+
+static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
+    let mut schema = Schema { tables: FxHashMap::default(), cases: FxHashMap::default() };
+    for line in include_str!("schema.txt").lines().chain(LITERTLM.lines()) {
+        let mut words = line.split(' ');
+        match (words.next(), words.next()) {
+            (Some("enum" | "union"), Some(name)) => _ = schema.cases.insert(name, words.collect()),
+            (Some("table"), Some(name)) => {
+                let fields = words.map(|word| schema.parse_field(word)).collect();
+                schema.tables.insert(name, TableDef { name, fields });
+            }
+            _ => {}
+        }
+    }
+    schema
+});
+
+impl Schema {
+    fn parse_field(&self, text: &'static str) -> Field {
+        let mut parts = text.split(':');
+        let [slot, name, kind, default] = [(); 4].map(|()| parts.next().unwrap_or("0"));
+        let (kind, cases) =
+            kind.split_once('/').map_or((kind, None), |(kind, cases)| (kind, Some(cases)));
+        let item = kind.trim_matches(['[', ']']);
+        let kind = match (parse_scalar(item), item == kind) {
+            (Some(scalar), true) => Kind::Scalar(scalar, cases),
+            (Some(scalar), false) => Kind::Scalars(scalar),
+            (None, false) => Kind::Tables(item),
+            (None, true) if item == "string" => Kind::String,
+            (None, true) if self.cases.contains_key(item) => Kind::Union(item),
+            (None, true) => Kind::Table(item),
+        };
+        let number = "the schema table has numbers as slots and defaults";
+        Field {
+            name,
+            slot: slot.parse().expect(number),
+            kind,
+            default: default.parse().expect(number),
+        }
+    }
+}
+
+fn parse_scalar(name: &str) -> Option<Scalar> {
+    match name.strip_prefix('u') {
+        Some(bits) => Some(Scalar::Int(bits.parse().ok()?, Sign::Unsigned)),
+        None if name == "bool" => Some(Scalar::BOOL),
+        None => Scalar::named(name),
+    }
+}
+
+pub fn table(name: &str) -> Option<&'static TableDef> {
+    SCHEMA.tables.get(name)
+}
+
+pub fn cases(name: &str) -> &'static [&'static str] {
+    &SCHEMA.cases[name]
+}
+
+pub fn case_name(cases_of: &str, code: i64) -> Option<&'static str> {
+    cases(cases_of).get(usize::try_from(code).ok()?).copied().filter(|&name| name != "-")
+}
+
+pub fn case_code(cases_of: &str, name: &str) -> Option<i64> {
+    cases(cases_of).iter().position(|&case| case == name).map(|code| code as i64)
+}
+
+impl TableDef {
+    pub fn field(&self, name: &str) -> Option<&Field> {
+        self.fields.iter().find(|field| field.name == name)
+    }
+}

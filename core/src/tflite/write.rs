@@ -1,0 +1,379 @@
+//! A module to a flatbuffer.
+
+use super::builder::{self, ALIGNMENT};
+use super::trailer::{self, Trailer};
+use super::write_graph::{self, Subgraph};
+use super::{dialect, kept, read, signature};
+use crate::diagnostic::{Error, Result};
+use crate::ir::*;
+use crate::{fail, limits};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::io::{Read, Write};
+
+/// A flatbuffer's offsets are signed 32-bit numbers.
+const MOST_FLATBUFFER_BYTES: u64 = i32::MAX as u64;
+
+/// The tables that all subgraphs share.
+pub struct Shared<'m> {
+    pub model: &'m Model,
+    /// By function name.
+    pub subgraph_of: FxHashMap<&'m str, usize>,
+    /// Functions first, then the regions that became subgraphs.
+    pub subgraphs: Vec<Option<Subgraph>>,
+    codes: Vec<Attributes>,
+    code_index: FxHashMap<(i64, Vec<u8>, i64), usize>,
+    buffers: Vec<Option<Blob>>,
+}
+
+impl Shared<'_> {
+    pub fn op_code(&mut self, code: i64, custom: Option<&Attr>, version: i64) -> usize {
+        let fields = Attributes::from([
+            ("builtin_code", Attr::int(code, Scalar::I64)),
+            ("deprecated_builtin_code", Attr::int(code.min(127), Scalar::I64)),
+            ("custom_code", custom.cloned().unwrap_or(Attr::Unit)),
+            ("version", Attr::int(version, Scalar::I64)),
+        ]);
+        *self.code_index.entry(code_key(&fields)).or_insert_with(|| {
+            self.codes.push(fields);
+            self.codes.len() - 1
+        })
+    }
+
+    /// Tensors that shared a buffer still do, unless an edit gave them different data.
+    pub fn buffer(&mut self, wanted: Option<usize>, data: Blob) -> usize {
+        if let Some(index) = wanted
+            && let Some(buffer) = self.buffers.get_mut(index)
+            && *buffer.get_or_insert_with(|| data.clone()) == data
+        {
+            return index;
+        }
+        self.buffers.push(Some(data));
+        self.buffers.len() - 1
+    }
+}
+
+fn code_key(fields: &Attributes) -> (i64, Vec<u8>, i64) {
+    let (code, version) = (read::builtin_code(fields), fields.int("version").unwrap_or(1));
+    match fields.get("custom_code") {
+        Some(Attr::Str(custom)) if super::names::op_name(code) == crate::ops::CUSTOM => {
+            (code, custom.to_vec(), version)
+        }
+        _ => (code, Vec::new(), version),
+    }
+}
+
+/// Nothing is written unless the whole module can be.
+pub fn write(model: &Model, module: OpId, sink: &mut dyn Write) -> Result<()> {
+    let attributes = &model[module].attributes;
+    let mut fields =
+        attributes.get(kept::MODEL).and_then(Attr::as_dict).cloned().unwrap_or_default();
+    let functions = functions(model, module, attributes.get(kept::MODEL).is_some())?;
+    let buffer_count = attributes.int(kept::BUFFER_COUNT).unwrap_or(1);
+    limits::BUFFERS.check(buffer_count)?;
+    let codes: Vec<Attributes> =
+        fields.get("operator_codes").into_iter().flat_map(Attr::dicts).cloned().collect();
+    let mut shared = Shared {
+        model,
+        subgraph_of: functions
+            .iter()
+            .enumerate()
+            .filter_map(|(index, &f)| Some((model[f].text("sym_name")?, index)))
+            .collect(),
+        subgraphs: functions.iter().map(|_| None).collect(),
+        code_index: codes
+            .iter()
+            .enumerate()
+            .rev()
+            .map(|(index, code)| (code_key(code), index))
+            .collect(),
+        codes,
+        buffers: vec![None; buffer_count.max(1) as usize],
+    };
+    for loose in attributes.get(kept::LOOSE_BUFFERS).into_iter().flat_map(Attr::dicts) {
+        shared.buffer(
+            loose.int("buffer").map(|index| index as usize),
+            loose.get(kept::DATA).and_then(Attr::as_blob).unwrap_or_default(),
+        );
+    }
+    for (index, &function) in functions.iter().enumerate() {
+        shared.subgraphs[index] = Some(write_graph::function(&mut shared, function)?);
+    }
+    let subgraphs: Vec<Subgraph> =
+        std::mem::take(&mut shared.subgraphs).into_iter().flatten().collect();
+
+    let implied = signature::implied(model, &functions, &|subgraph, value| {
+        subgraphs[subgraph].tensor_of(model, value)
+    });
+    let renumber = |subgraph: usize, tensor: i64| subgraphs.get(subgraph)?.renumber(tensor);
+    let signatures = fields
+        .get(signature::FIELD)
+        .and_then(|kept| signature::reconcile(kept, &implied, &renumber))
+        .unwrap_or(implied);
+    if signatures.dicts().next().is_some() {
+        fields.set(signature::FIELD, signatures);
+    }
+    let mut metadata =
+        attributes.get(dialect::METADATA).and_then(Attr::as_dict).cloned().unwrap_or_default();
+    if subgraphs.iter().any(|subgraph| !subgraph.control_edges.is_empty()) {
+        metadata.set("model_control_dependencies", control_dependencies(&subgraphs));
+    }
+    let payload: u64 = shared.buffers.iter().flatten().map(Blob::len).fold(0, u64::saturating_add);
+    limits::WRITTEN_BYTES.check(payload)?;
+    fields.set(
+        "version",
+        attributes.get(dialect::SCHEMA_VERSION).cloned().unwrap_or(Attr::int(3, Scalar::I32)),
+    );
+    fields.set("description", attributes.get(dialect::DESCRIPTION).cloned().unwrap_or(Attr::Unit));
+    fields.set("operator_codes", Attr::array(shared.codes.iter().cloned().map(Attr::Dict)));
+    write_metadata(&mut shared, &mut fields, &metadata)?;
+
+    let outside = attributes.get(kept::OUTSIDE_BUFFERS).and_then(Attr::as_ints).unwrap_or_default();
+    let outside = outside.into_iter().map(|index| index as usize).collect();
+    let mut file = File {
+        fields,
+        subgraphs,
+        buffers: Vec::new(),
+        outside,
+        all_outside: false,
+        trailer: Trailer::of(attributes),
+    };
+    file.buffers = shared.buffers.iter().map(|data| data.clone().unwrap_or_default()).collect();
+    let mut layout = file.layout()?;
+    if layout.flatbuffer_end > MOST_FLATBUFFER_BYTES {
+        // LiteRT looks for this entry to know that the file is more than the flatbuffer.
+        metadata.set("buffer_location", "outside flatbuffers".into());
+        let metadata_buffers = write_metadata(&mut shared, &mut file.fields, &metadata)?;
+        file.buffers = shared.buffers.into_iter().map(Option::unwrap_or_default).collect();
+        file.outside =
+            (0..file.buffers.len()).filter(|index| !metadata_buffers.contains(index)).collect();
+        file.all_outside = true;
+        layout = file.layout()?;
+    }
+    if layout.flatbuffer_end > MOST_FLATBUFFER_BYTES {
+        fail!("the model's tables and metadata alone pass the 2 GB that a flatbuffer can hold");
+    }
+    let mut written = 0;
+    for (offset, data) in layout.pieces {
+        std::io::copy(&mut std::io::repeat(0).take(offset - written), sink)?;
+        data.write_to(sink)?;
+        written = offset + data.len();
+    }
+    Ok(())
+}
+
+/// In subgraph order. The runtime starts at subgraph 0, which in a text is `main`.
+fn functions(model: &Model, module: OpId, keep_order: bool) -> Result<Vec<OpId>> {
+    let mut functions = Vec::new();
+    for id in model.children(module) {
+        let op = &model[id];
+        match op.name.as_str() {
+            FUNCTION => functions.push(id),
+            // Its function is reached through `tfl.call_once`.
+            "tf_saved_model.session_initializer" => {}
+            name => return Err(Error::new(format!("`{name}` has no TFLite form")).at(op.offset)),
+        }
+    }
+    if functions.is_empty() {
+        fail!("the module has no function");
+    }
+    if !keep_order {
+        functions.sort_by_key(|&f| {
+            (
+                model[f].text("sym_name") != Some("main"),
+                model[f].text("sym_visibility") == Some("private"),
+            )
+        });
+    }
+    Ok(functions)
+}
+
+/// Keeps the order and the buffers that the entries had, and returns the buffers.
+fn write_metadata(
+    shared: &mut Shared,
+    fields: &mut Attributes,
+    metadata: &Attributes,
+) -> Result<FxHashSet<usize>> {
+    let mut unwritten: FxHashMap<&str, &Attr> =
+        metadata.iter().map(|(name, data)| (name.as_str(), data)).collect();
+    let earlier: Vec<Attributes> =
+        fields.get("metadata").into_iter().flat_map(Attr::dicts).cloned().collect();
+    let added =
+        metadata.iter().map(|(name, _)| (Attributes::from([("name", name.as_str().into())]), true));
+    let (mut entries, mut buffers) = (Vec::new(), FxHashSet::default());
+    for (mut entry, is_new) in earlier.into_iter().map(|entry| (entry, false)).chain(added) {
+        let name = entry.get("name").and_then(Attr::as_str).unwrap_or_default();
+        let old = (!is_new).then(|| entry.int("buffer").unwrap_or(0) as usize);
+        let buffer = match unwritten.remove(name).map(Attr::as_blob) {
+            Some(Some(data)) => shared.buffer(old, data),
+            Some(None) => fail!("the metadata entry `{name}` is not a string"),
+            // A repeated or unnamed entry, whose bytes are among the loose buffers.
+            None if !is_new && (name.is_empty() || metadata.get(name).is_some()) => {
+                old.unwrap_or(0)
+            }
+            None => continue,
+        };
+        entry.set("buffer", Attr::int(buffer as i64, Scalar::I64));
+        entries.push(Attr::Dict(entry));
+        buffers.insert(buffer);
+    }
+    if !entries.is_empty() || fields.get("metadata").is_some() {
+        fields.set("metadata", Attr::array(entries));
+    }
+    Ok(buffers)
+}
+
+/// Varints: a version, then per subgraph its pairs of op indices, zigzag-encoded.
+fn control_dependencies(subgraphs: &[Subgraph]) -> Attr {
+    let mut numbers = vec![1, subgraphs.len()];
+    for subgraph in subgraphs {
+        numbers.push(subgraph.control_edges.len());
+        numbers.extend(subgraph.control_edges.iter().flat_map(|&(from, to)| [2 * from, 2 * to]));
+    }
+    let mut bytes = Vec::new();
+    for mut number in numbers {
+        while number >= 0x80 {
+            bytes.push(number as u8 | 0x80);
+            number >>= 7;
+        }
+        bytes.push(number as u8);
+    }
+    Attr::Str(bytes.into())
+}
+
+struct File {
+    fields: Attributes,
+    subgraphs: Vec<Subgraph>,
+    buffers: Vec<Blob>,
+    /// The buffers that go after the flatbuffer.
+    outside: FxHashSet<usize>,
+    all_outside: bool,
+    trailer: Option<Trailer>,
+}
+
+#[derive(Default, PartialEq)]
+struct Offsets {
+    tables_end: u64,
+    flatbuffer_end: u64,
+    trailer: u64,
+}
+
+struct Layout {
+    flatbuffer_end: u64,
+    /// Each with its offset, in order.
+    pieces: Vec<(u64, Blob)>,
+}
+
+impl File {
+    /// The tables hold offsets that depend on their own size, so they are built until it settles.
+    fn layout(&self) -> Result<Layout> {
+        const MOST_ROUNDS: usize = 8;
+        let mut assumed = Offsets::default();
+        for _ in 0..MOST_ROUNDS {
+            let (root, after) = self.root(&assumed)?;
+            let encoded = builder::encode(&root, assumed.tables_end)?;
+            let tables_end = encoded.tables.len() as u64;
+            let flatbuffer_end = encoded
+                .vectors
+                .iter()
+                .fold(tables_end, |end, (_, data)| builder::vector_start(end) + data.len());
+            let end = after.iter().fold(flatbuffer_end, |end, (_, data)| {
+                end.next_multiple_of(ALIGNMENT) + data.len()
+            });
+            let found = Offsets { tables_end, flatbuffer_end, trailer: self.trailer_offset(end) };
+            if found == assumed {
+                let mut pieces = vec![(0, encoded.tables.into())];
+                for (offset, data) in encoded.vectors {
+                    pieces.extend([
+                        (offset - 4, (data.len() as u32).to_le_bytes().to_vec().into()),
+                        (offset, data),
+                    ]);
+                }
+                pieces.extend(after);
+                let mut offset = found.trailer;
+                for data in self
+                    .trailer
+                    .as_ref()
+                    .map_or(Ok(Vec::new()), |trailer| trailer.moved_to(offset))?
+                {
+                    offset += data.len();
+                    pieces.push((offset - data.len(), data));
+                }
+                return Ok(Layout { flatbuffer_end, pieces });
+            }
+            assumed = found;
+        }
+        fail!("the file's offsets do not settle")
+    }
+
+    /// Compiled code stays where it was if it can, and else keeps its place within a page.
+    fn trailer_offset(&self, end: u64) -> u64 {
+        const PAGE: u64 = 1 << 12;
+        let has_code = || {
+            self.subgraphs.iter().flat_map(|subgraph| &subgraph.operators).any(|op| op.is_dispatch)
+        };
+        match &self.trailer {
+            Some(trailer) if has_code() => {
+                trailer.offset + end.saturating_sub(trailer.offset).next_multiple_of(PAGE)
+            }
+            _ => end,
+        }
+    }
+
+    /// The root table, and the data that goes after the flatbuffer.
+    fn root(&self, assumed: &Offsets) -> Result<(Attributes, Vec<(u64, Blob)>)> {
+        let (mut after, mut end) = (Vec::new(), assumed.flatbuffer_end.max(1));
+        let mut place_outside = |data: &Blob| {
+            let offset = end.next_multiple_of(ALIGNMENT);
+            after.push((offset, data.clone()));
+            end = offset + data.len();
+            (Attr::int(offset as i64, Scalar::I64), Attr::int(data.len() as i64, Scalar::I64))
+        };
+        let buffers = self.buffers.iter().enumerate().map(|(index, data)| {
+            Attr::Dict(match (data.is_empty(), self.outside.contains(&index)) {
+                (true, _) => Attributes::default(),
+                (false, false) => [("data", data.clone().into())].into(),
+                (false, true) => {
+                    let (offset, size) = place_outside(data);
+                    [("offset", offset), ("size", size)].into()
+                }
+            })
+        });
+        let mut root = self.fields.clone();
+        root.set("buffers", Attr::array(buffers));
+        let shift = self
+            .trailer
+            .as_ref()
+            .map_or(0, |trailer| assumed.trailer as i64 - trailer.offset as i64);
+        let mut subgraphs = Vec::new();
+        for subgraph in &self.subgraphs {
+            let mut operators = Vec::new();
+            for operator in &subgraph.operators {
+                let mut fields = operator.fields.clone();
+                match &operator.custom_options {
+                    Some(options) if operator.is_dispatch && shift > 0 => {
+                        fields.set(
+                            "custom_options",
+                            trailer::move_dispatch_options(options, shift)?.into(),
+                        );
+                    }
+                    Some(options)
+                        if operator.options_outside
+                            || (self.all_outside && options.len() > Blob::CHUNK) =>
+                    {
+                        let (offset, size) = place_outside(options);
+                        fields.set("large_custom_options_offset", offset);
+                        fields.set("large_custom_options_size", size);
+                    }
+                    Some(options) => fields.set("custom_options", options.clone().into()),
+                    None => {}
+                }
+                operators.push(Attr::Dict(fields));
+            }
+            let mut fields = subgraph.fields.clone();
+            fields.set("operators", Attr::array(operators));
+            subgraphs.push(Attr::Dict(fields));
+        }
+        root.set("subgraphs", Attr::array(subgraphs));
+        Ok((root, after))
+    }
+}

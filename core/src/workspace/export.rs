@@ -1,0 +1,38 @@
+//! Writes the model in either format.
+
+use super::Workspace;
+use crate::diagnostic::Result;
+use crate::ir::Attr;
+use crate::{fail, mlir, tflite};
+use serde::{Deserialize, Serialize};
+use std::io::Write;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Format {
+    Tflite,
+    Mlir,
+}
+
+impl Workspace {
+    /// Refuses a model that it cannot write whole.
+    pub fn export(&self, format: Format, sink: &mut dyn Write) -> Result<()> {
+        if let Some(error) = self.first_error() {
+            fail!("the model has errors, so it cannot be written whole. The first: {error}");
+        }
+        for &module in &self.modules {
+            if let Some(parts) =
+                self.model[module].attr(tflite::kept::UNKNOWN).and_then(Attr::as_list)
+            {
+                let parts: Vec<&str> = parts.iter().filter_map(Attr::as_str).collect();
+                fail!("writing would lose what is newer than LiteLens: {}", parts.join(", "));
+            }
+        }
+        match (format, self.modules.as_slice()) {
+            (Format::Mlir, _) => mlir::print(&self.model, sink),
+            (Format::Tflite, &[module]) => tflite::write(&self.model, module, sink),
+            (Format::Tflite, modules) => {
+                fail!("a .tflite file holds one module, and this text has {}", modules.len())
+            }
+        }
+    }
+}
