@@ -38,6 +38,8 @@ pub enum TypeKind {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Quantized {
     pub storage: Scalar,
+    /// MLIR tells `ui8` from `u8` and `si8` from `i8`, though they store the same.
+    pub spells_sign: bool,
     /// The least and greatest stored integer.
     pub range: (i64, i64),
     pub expressed: Type,
@@ -71,7 +73,13 @@ impl Quantized {
 
     /// Over the storage type's whole range, standing for f32.
     pub fn new(storage: Scalar, scales: Option<Scales>) -> Self {
-        Self { storage, range: Self::full_range(storage), expressed: Scalar::F32.into(), scales }
+        Self {
+            storage,
+            spells_sign: false,
+            range: Self::full_range(storage),
+            expressed: Scalar::F32.into(),
+            scales,
+        }
     }
 }
 

@@ -14,14 +14,14 @@ mod palette;
 mod ranks;
 mod route;
 mod scene;
+mod sheet;
 mod svg;
 
 pub use arrange::{Arrangement, OpFacts, arrange};
 pub use grouping::Grouping;
 pub use outline::{Outline, Unit, UnitKind};
-pub use paint::{
-    Align, Camera, Emphasis, Font, Shape, Stroke, Style, paint, paint_legend, paint_overview,
-};
+pub use paint::{Align, Camera, Emphasis, Font, Shape, Stroke, Style, paint, paint_overview};
 pub use palette::{Color, Coloring, Theme};
 pub use scene::*;
+pub use sheet::Sheet;
 pub use svg::write_svg;

@@ -3,6 +3,7 @@
 use super::card::{PADDING, ROW_SIZE, TAG_SIZE, TITLE_SIZE, device_tag, text_width};
 use super::palette::{Color, Coloring, Theme};
 use super::scene::{NONE, Node, Row, Scene, Wire};
+use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 
 pub enum Shape<'s> {
@@ -60,7 +61,7 @@ pub struct Camera {
     pub zoom: f64,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Style {
     pub theme: Theme,
     pub coloring: Coloring,
@@ -186,53 +187,6 @@ pub fn paint_overview<'s>(
     ];
     painter.dots(&scene.nodes.iter().collect::<Vec<_>>(), size, scale);
     painter.shapes
-}
-
-/// The legend as shapes from the origin, for an exported picture, with its width and height.
-pub fn paint_legend(scene: &Scene, style: Style) -> (Vec<Shape<'_>>, [f32; 2]) {
-    let (legend, theme) = (&scene.legend, style.theme);
-    let mut lines: Vec<(Option<Color>, String)> = vec![(None, "Device".into())];
-    let devices = legend.devices.iter().zip(legend.device_colors());
-    lines.extend(devices.map(|((name, count), color)| (Some(color), format!("{name}  {count}"))));
-    lines.push((None, "Inference type".into()));
-    let precisions = (0..).zip(&legend.precisions);
-    lines.extend(precisions.map(|(index, (name, _, count))| {
-        (Some(legend.precision_color(index)), format!("{name}  {count}"))
-    }));
-    match (style.coloring, &legend.heat) {
-        (Coloring::Heat, Some((name, most))) => {
-            lines.extend([
-                (None, name.clone()),
-                (Some(Coloring::HEAT[0]), "0".into()),
-                (Some(Coloring::HEAT[1]), crate::format::number((*most).into())),
-            ]);
-        }
-        (Coloring::Change, _) => {
-            lines.push((None, "Compared".into()));
-            lines.extend(Coloring::CHANGES.map(|(_, name, color)| (Some(color), name.into())));
-        }
-        _ => {}
-    }
-    let width = lines.iter().map(|(_, text)| text_width(text, 11.0) + 16.0).fold(0.0, f32::max);
-    let (height, mut shapes) = (18.0 * lines.len() as f32, Vec::new());
-    for (line, (swatch, text)) in lines.into_iter().enumerate() {
-        let y = 18.0 * line as f32 + 9.0;
-        shapes.extend(swatch.map(|color| Shape::Box {
-            bounds: [0.0, y - 5.0, 10.0, 10.0],
-            radius: 2.0,
-            fill: Some(color),
-            stroke: None,
-        }));
-        let font = Font { size: 11.0, is_bold: swatch.is_none(), align: Align::Left };
-        shapes.push(Shape::Text {
-            text: text.into(),
-            at: [if swatch.is_some() { 16.0 } else { 0.0 }, y],
-            width,
-            font,
-            color: theme.ink(),
-        });
-    }
-    (shapes, [width, height])
 }
 
 impl<'s> Painter<'s> {

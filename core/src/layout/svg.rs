@@ -1,30 +1,22 @@
 //! A scene and its legend as an SVG file.
 
-use super::paint::{Align, Camera, Emphasis, Font, Shape, Stroke, Style, paint, paint_legend};
+use super::paint::{Align, Font, Shape, Stroke, Style};
 use super::scene::Scene;
+use super::sheet::Sheet;
 use crate::diagnostic::Result;
 use std::io::Write;
 
-const MARGIN: f32 = 24.0;
-
 pub fn write_svg(scene: &Scene, style: Style, sink: &mut dyn Write) -> Result<()> {
-    let (legend, [legend_width, legend_height]) = paint_legend(scene, style);
-    // Edge labels reach past the nodes.
-    let left = legend_width + 4.0 * MARGIN;
-    let (width, height) = (
-        left + scene.legend.width as f32 + 3.0 * MARGIN,
-        legend_height.max(scene.legend.height as f32) + 2.0 * MARGIN,
-    );
+    let Sheet { size: [width, height], parts } = Sheet::new(scene, style);
+    let size = format!(r#"width="{width}" height="{height}" viewBox="0 0 {width} {height}""#);
     writeln!(
         sink,
-        r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0}" height="{height:.0}" viewBox="0 0 {width:.0} {height:.0}" font-family="{}" fill="none">"#,
+        r#"<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="{}" fill="none">"#,
         Font::FAMILY
     )?;
     writeln!(sink, r#"<rect width="100%" height="100%" fill="{}"/>"#, style.theme.background())?;
-    let emphasis = Emphasis::default();
-    let graph = paint(scene, Camera { x: 0.0, y: 0.0, zoom: 1.0 }, None, style, &emphasis);
-    for (x, shapes) in [(MARGIN, legend), (left, graph)] {
-        writeln!(sink, r#"<g transform="translate({x:.0} {MARGIN})">"#)?;
+    for ([x, y], shapes) in parts {
+        writeln!(sink, r#"<g transform="translate({x} {y})">"#)?;
         shapes.iter().try_for_each(|shape| write_shape(shape, sink))?;
         writeln!(sink, "</g>")?;
     }

@@ -3,7 +3,7 @@
 use super::cursor::Cursor;
 use super::parser::{Alias, Expansion, Parser};
 use super::scope::Scope;
-use crate::diagnostic::{BYTE_ORDER_MARK, Diagnostic, Error, Lines, Result, Severity};
+use crate::diagnostic::{BYTE_ORDER_MARK, Diagnostic, Error, Lines, Result};
 use crate::ir::*;
 use crate::ops;
 use std::ops::Range;
@@ -178,9 +178,7 @@ impl Parser<'_> {
         for (name, forward) in self.take_undefined() {
             let warning =
                 Error::new(format!("`{name}` is not defined, so it is shown as an input"));
-            if self.problems.len() < crate::limits::ERRORS / 2 {
-                self.problems.push((Severity::Warning, warning.at(forward.offset)));
-            }
+            self.warn(warning.at(forward.offset));
             arguments.push(forward.placeholder);
         }
         let model = &mut self.model;

@@ -48,7 +48,13 @@ impl Parser<'_> {
                         _ => fail!("the values that this stands for do not fit this type"),
                     }
                 }
-                "dense_resource" => self.resource(&ty, count).map(spelled),
+                // MLIR accepts a resource of any size, so a wrong one is no error.
+                "dense_resource" => {
+                    Ok(spelled(self.resource(&ty, count).unwrap_or_else(|error| {
+                        self.warn(error.at(values.at));
+                        None
+                    })))
+                }
                 "sparse" => Ok(spelled(self.sparse(&ty, count).ok())),
                 _ => Ok(spelled(self.old_bytes(count))),
             }),

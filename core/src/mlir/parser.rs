@@ -80,6 +80,12 @@ impl<'t> Parser<'t> {
         }
     }
 
+    pub fn warn(&mut self, warning: Error) {
+        if self.problems.len() < limits::ERRORS / 2 {
+            self.problems.push((Severity::Warning, warning));
+        }
+    }
+
     pub fn give_up(&mut self, error: Error) -> Error {
         if !self.has_given_up {
             self.problems.push((Severity::Error, error.clone().at(self.cursor.at)));

@@ -150,7 +150,11 @@ impl Writer<'_> {
 
     fn quantized(&mut self, quantized: &Quantized) -> Result<()> {
         self.put(if quantized.scales.is_some() { "!quant.uniform<" } else { "!quant.any<" })?;
-        self.put(&quantized.storage.to_string().replace("ui", "u"))?;
+        match (quantized.spells_sign, quantized.storage.is_unsigned()) {
+            (false, true) => self.show(format_args!("u{}", quantized.storage.bits())),
+            (true, false) => self.show(format_args!("s{}", quantized.storage)),
+            _ => self.show(quantized.storage),
+        }?;
         if quantized.range != Quantized::full_range(quantized.storage) {
             self.show(format_args!("<{}:{}>", quantized.range.0, quantized.range.1))?;
         }
@@ -310,7 +314,7 @@ impl Writer<'_> {
             _ => self.put("dense<")?,
         }
         match (&constant.data, constant.ty.layout()) {
-            _ if count == 0 => {}
+            _ if count == 0 && !is_splat => {}
             (Data::Strings(strings), _) => {
                 let shape = if strings.len() == 1 { &[] } else { shape };
                 self.nested(("[", "]"), shape, 0, &|writer, index| writer.string(&strings[index]))?;

@@ -18,7 +18,8 @@ impl Parser<'_> {
                 Some(scalar @ Scalar::Float(_)) if scalar.bits() == 8 => scalar,
                 _ => return Err(start.expected("a storage type such as `i8` or `u8`")),
             };
-        let mut quantized = Quantized::new(storage, None);
+        let spells_sign = word.starts_with("ui") || word.starts_with("si");
+        let mut quantized = Quantized { spells_sign, ..Quantized::new(storage, None) };
         if self.cursor.eat("<") {
             let start = self.cursor.at;
             let least = self.cursor.integer()?;

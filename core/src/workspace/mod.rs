@@ -4,6 +4,7 @@
 
 mod compare;
 mod details;
+mod exercise;
 mod export;
 mod inspect;
 mod open;
@@ -16,6 +17,7 @@ mod view;
 
 pub use compare::{Change, Comparison, Difference};
 pub use details::{Details, Selection, TensorInfo, WeightInfo};
+pub use exercise::exercise;
 pub use export::Format;
 pub use inspect::{FunctionListing, Inspection, ModuleListing, OpListing};
 pub use open::{Member, bundle_members};

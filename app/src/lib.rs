@@ -1,0 +1,5 @@
+//! The page and its workers. Each binary links only the part that it exports.
+
+pub mod protocol;
+pub mod ui;
+pub mod worker;

@@ -1,0 +1,55 @@
+//! The page's end of the view worker. A newer request replaces a waiting one of its kind.
+
+use super::host::Worker;
+use crate::protocol::{Request, encode};
+use std::collections::VecDeque;
+use std::mem::{Discriminant, discriminant};
+
+pub struct Client {
+    /// Tells its replies from those that an ended worker has left behind.
+    pub id: u32,
+    worker: Worker,
+    running: Option<Request>,
+    waiting: VecDeque<Request>,
+}
+
+impl Client {
+    pub fn new(id: u32, worker: Worker) -> Self {
+        Self { id, worker, running: None, waiting: VecDeque::new() }
+    }
+
+    pub fn open(&mut self, file: &web_sys::Blob, member: usize) {
+        self.worker.send(&encode(self.running.insert(Request::Open(member)), &[file.into()]));
+    }
+
+    pub fn request(&mut self, request: Request) {
+        self.waiting.retain(|waiting| discriminant(waiting) != discriminant(&request));
+        self.waiting.push_back(request);
+        self.resume();
+    }
+
+    /// The request that a reply answers, and whether a newer one of its kind is waiting.
+    pub fn answered(&mut self) -> Option<(Request, bool)> {
+        let request = self.running.take()?;
+        let kind: Discriminant<Request> = discriminant(&request);
+        Some((request, self.waiting.iter().any(|waiting| discriminant(waiting) == kind)))
+    }
+
+    /// Drops the requests that are about the model as it was before an edit.
+    pub fn forget_questions(&mut self) {
+        self.waiting.retain(|request| {
+            matches!(request, Request::Edit(_) | Request::OpAtLine(_) | Request::Text)
+        });
+    }
+
+    pub fn resume(&mut self) {
+        if self.running.is_none() {
+            self.running = self.waiting.pop_front();
+            self.running.iter().for_each(|request| self.worker.send(&encode(request, &[])));
+        }
+    }
+
+    pub fn is_laying_out(&self) -> bool {
+        self.running.iter().chain(&self.waiting).any(|request| matches!(request, Request::Scene(_)))
+    }
+}

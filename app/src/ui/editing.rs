@@ -1,0 +1,151 @@
+//! The MLIR editor beside the graph.
+
+use super::App;
+use super::host::Editor;
+use crate::protocol::Request;
+use litelens::workspace::{Overview, Selection, View};
+use wasm_bindgen::prelude::*;
+
+#[derive(Default)]
+pub struct EditorState {
+    pub is_shown: bool,
+    /// The model's text, from when it arrives until the editor has it.
+    pub text_to_show: Option<String>,
+    pub edited_text: Option<String>,
+    /// The edits have been neither exported nor put in a link.
+    pub is_unsaved: bool,
+    running: Option<Running>,
+    /// The selection is following the cursor, so the cursor must stay where it is.
+    is_leading: bool,
+}
+
+struct Running {
+    editor: Editor,
+    _callbacks: (Closure<dyn Fn(String)>, Closure<dyn Fn(usize)>),
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.editor.destroy();
+    }
+}
+
+impl EditorState {
+    pub fn for_next_model(&self) -> Self {
+        Self { is_shown: self.is_shown, ..Self::default() }
+    }
+
+    pub fn show_line(&mut self, line: Option<usize>) {
+        if let (false, Some(running), Some(line)) =
+            (std::mem::take(&mut self.is_leading), &self.running, line)
+        {
+            running.editor.show_line(line);
+        }
+    }
+
+    fn show_diagnostics(&self, overview: &Overview) {
+        if let (Some(running), Ok(diagnostics)) =
+            (&self.running, serde_wasm_bindgen::to_value(&overview.diagnostics))
+        {
+            running.editor.show_diagnostics(&diagnostics);
+        }
+    }
+}
+
+impl App {
+    pub fn has_unsaved_edits(&self) -> bool {
+        self.session.as_ref().is_some_and(|session| session.editor.is_unsaved)
+    }
+
+    pub(super) fn show_editor(&mut self, is_shown: bool) {
+        self.session.iter_mut().for_each(|session| session.editor.is_shown = is_shown);
+        self.request_text();
+        self.show_link(false);
+    }
+
+    pub(super) fn request_text(&mut self) {
+        if let Some(session) = self
+            .session
+            .as_mut()
+            .filter(|session| session.editor.is_shown && session.editor.running.is_none())
+        {
+            session.client.request(Request::Text);
+        }
+    }
+
+    /// Runs after rendering, when the editor's place exists.
+    pub(super) fn start_editor(&mut self) {
+        let Some(text) =
+            self.session.as_mut().and_then(|session| session.editor.text_to_show.take())
+        else {
+            return;
+        };
+        let (change, line) = (self.on(App::typed), self.on(App::moved_cursor));
+        let (Some(session), Some(parent)) = (&mut self.session, self.nodes.editor.cast()) else {
+            return;
+        };
+        let callbacks = (
+            Closure::new(move |text| change.emit(text)),
+            Closure::new(move |number| line.emit(number)),
+        );
+        let editor =
+            self.host.start_editor(&parent, &text, callbacks.0.as_ref(), callbacks.1.as_ref());
+        session.editor.running = Some(Running { editor, _callbacks: callbacks });
+        session.editor.show_diagnostics(&session.overview);
+        // A `.tflite` file's ops have lines only now.
+        if let Some(selection) = session.selection {
+            session.details = None;
+            self.select(selection, false);
+        }
+    }
+
+    fn typed(&mut self, text: String) {
+        if let Some(session) = &mut self.session {
+            (session.editor.edited_text, session.editor.is_unsaved) = (Some(text.clone()), true);
+            session.client.request(Request::Edit(text));
+        }
+    }
+
+    fn moved_cursor(&mut self, line: usize) {
+        self.session.iter_mut().for_each(|session| session.client.request(Request::OpAtLine(line)));
+    }
+
+    pub(super) fn edited(&mut self, overview: Overview) {
+        let Some(session) = &mut self.session else { return };
+        let shown = session.function().map(|function| (function.module, function.name.clone()));
+        let same = overview.functions.iter().position(|function| {
+            shown
+                .as_ref()
+                .is_some_and(|(module, name)| (module, name) == (&function.module, &function.name))
+        });
+        let view = &mut session.settings.view;
+        let function =
+            same.unwrap_or(view.function.min(overview.functions.len().saturating_sub(1)));
+        *view = View { function, ..view.clone() };
+        // These name ops and functions by number, and the numbers have changed.
+        session.client.forget_questions();
+        session.deselect();
+        (session.overlay, session.comparison, session.marks) = (None, None, Default::default());
+        (session.undo, session.redo, session.callers) = Default::default();
+        session.editor.show_diagnostics(&overview);
+        session.overview = overview;
+        self.refresh_function();
+    }
+
+    pub(super) fn follow_cursor(&mut self, function: usize, op: Option<u32>) {
+        self.show_function(function, false);
+        if let (Some(session), Some(op)) = (&mut self.session, op) {
+            session.editor.is_leading =
+                session.details.as_ref().is_none_or(|details| details.op != Some(op));
+            self.select(Selection::Op(op), true);
+        }
+    }
+
+    pub(super) fn show_problem(&mut self, line: usize) {
+        self.show_editor(true);
+        self.moved_cursor(line);
+        if let Some(session) = &mut self.session {
+            session.editor.show_line(Some(line));
+        }
+    }
+}

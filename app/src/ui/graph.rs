@@ -1,0 +1,501 @@
+//! The graph's canvas and minimap. Panning and zooming redraw them without going through Yew.
+
+use super::canvas::{Surface, new_canvas, pixel_ratio};
+use super::host::Host;
+use gloo_events::{EventListener, EventListenerOptions};
+use litelens::layout::{
+    Camera, Coloring, Emphasis, NONE, Node, Scene, Shape, Stroke, Style, Theme, paint,
+    paint_overview,
+};
+use litelens::workspace::Selection;
+use std::cell::RefCell;
+use std::rc::Rc;
+use wasm_bindgen::prelude::*;
+use web_sys::{Event, HtmlCanvasElement, MouseEvent, PointerEvent, WheelEvent};
+use yew::{Callback, NodeRef};
+
+pub enum Click {
+    Nothing,
+    Select(Selection),
+    Toggle(u32),
+    Enter,
+}
+
+/// Where the camera goes when a new scene comes.
+#[derive(Clone, Copy)]
+pub enum Framing {
+    Start,
+    /// This unit, or else the one in the middle of the screen, stays where it is.
+    Keep(Option<u32>),
+    At(Camera),
+}
+
+#[derive(Default)]
+pub struct Graph {
+    state: Rc<RefCell<State>>,
+    listeners: Vec<EventListener>,
+}
+
+struct State {
+    /// The graph, the minimap, and the minimap's picture without the viewport.
+    canvases: Option<[HtmlCanvasElement; 3]>,
+    scene: Rc<Scene>,
+    camera: Camera,
+    size: [f64; 2],
+    style: Style,
+    emphasis: Emphasis,
+    is_overview_stale: bool,
+    is_frame_requested: bool,
+    after_frame: Option<Callback<()>>,
+    /// Each pressed pointer's id and last position.
+    pointers: Vec<(i32, [f64; 2])>,
+    /// How far they have moved since the first was pressed.
+    travel: f64,
+}
+
+impl Default for State {
+    fn default() -> Self {
+        Self {
+            canvases: None,
+            scene: Rc::default(),
+            camera: Camera { x: 0.0, y: 0.0, zoom: 1.0 },
+            size: [1.0; 2],
+            style: Style { theme: Theme::Light, coloring: Coloring::Device },
+            emphasis: Emphasis::default(),
+            is_overview_stale: true,
+            is_frame_requested: false,
+            after_frame: None,
+            pointers: Vec::new(),
+            travel: 0.0,
+        }
+    }
+}
+
+const MARGIN: f64 = 28.0;
+const MOST_ZOOM: f64 = 4.0;
+/// A pointer that moves less than this has clicked.
+const CLICK_TRAVEL: f64 = 5.0;
+
+/// Changes the state, and draws it in the next frame.
+fn change<T>(shared: &Rc<RefCell<State>>, change: impl FnOnce(&mut State) -> T) -> T {
+    let state = &mut *shared.borrow_mut();
+    let result = change(state);
+    state.keep_in_sight();
+    if !std::mem::replace(&mut state.is_frame_requested, true) {
+        let shared = shared.clone();
+        let draw = Closure::once_into_js(move || {
+            let after = shared.borrow_mut().draw();
+            after.iter().for_each(|after| after.emit(()));
+        });
+        _ = web_sys::window().map(|window| window.request_animation_frame(draw.unchecked_ref()));
+    }
+    result
+}
+
+fn position(event: &MouseEvent) -> [f64; 2] {
+    [event.offset_x().into(), event.offset_y().into()]
+}
+
+impl Graph {
+    pub fn attach(
+        &mut self,
+        host: &Host,
+        canvas: &NodeRef,
+        minimap: &NodeRef,
+        on_click: Callback<Click>,
+    ) {
+        let (Some(canvas), Some(minimap), Some(overview)) =
+            (canvas.cast::<HtmlCanvasElement>(), minimap.cast::<HtmlCanvasElement>(), new_canvas())
+        else {
+            return;
+        };
+        let mut listen =
+            |target: &HtmlCanvasElement,
+             kind: &'static str,
+             handle: Box<dyn Fn(&mut State, &Event) -> Option<Click>>| {
+                let (state, on_click) = (self.state.clone(), on_click.clone());
+                self.listeners.push(EventListener::new_with_options(
+                    target,
+                    kind,
+                    EventListenerOptions::enable_prevent_default(),
+                    move |event| {
+                        // Merely hovering must not redraw.
+                        let is_hover = kind == "pointermove"
+                            && event.unchecked_ref::<PointerEvent>().buttons() == 0;
+                        if let Some(click) = (!is_hover)
+                            .then(|| change(&state, |state| handle(state, event)))
+                            .flatten()
+                        {
+                            on_click.emit(click);
+                        }
+                    },
+                ));
+            };
+        for kind in ["pointerdown", "pointermove", "pointerup", "pointercancel"] {
+            listen(
+                &canvas,
+                kind,
+                Box::new(move |state, event| state.point(kind, event.unchecked_ref())),
+            );
+        }
+        for kind in ["pointerdown", "pointermove"] {
+            listen(
+                &minimap,
+                kind,
+                Box::new(|state, event| state.point_at_minimap(event.unchecked_ref())),
+            );
+        }
+        listen(
+            &canvas,
+            "dblclick",
+            Box::new(|state, event| {
+                matches!(state.click(position(event.unchecked_ref())), Click::Select(_))
+                    .then_some(Click::Enter)
+            }),
+        );
+        let wheel_host = host.clone();
+        listen(
+            &canvas,
+            "wheel",
+            Box::new(move |state, event| {
+                wheel_host.owns_wheel().then(|| state.wheel(event.unchecked_ref())).and(None)
+            }),
+        );
+        let state = Rc::downgrade(&self.state);
+        let resized = Closure::<dyn Fn()>::new(move || {
+            state.upgrade().iter().for_each(|state| _ = state.borrow_mut().draw_resized())
+        });
+        host.watch_size(&canvas, &resized.into_js_value());
+        self.state.borrow_mut().canvases = Some([canvas, minimap, overview]);
+    }
+
+    pub fn scene(&self) -> Rc<Scene> {
+        self.state.borrow().scene.clone()
+    }
+
+    pub fn camera(&self) -> Camera {
+        self.state.borrow().camera
+    }
+
+    pub fn node(&self, unit: u32) -> Option<Node> {
+        self.state.borrow().node(unit)
+    }
+
+    pub fn bounds_of(&self, op: u32) -> Option<Vec<f64>> {
+        let state = self.state.borrow();
+        let (node, frame) = (
+            state.scene.nodes.iter().find(|node| node.op == op)?,
+            state.canvases.as_ref()?[0].get_bounding_client_rect(),
+        );
+        let ([x, y], zoom) = (state.on_screen(node), state.camera.zoom);
+        Some(vec![
+            frame.x() + x,
+            frame.y() + y,
+            f64::from(node.width) * zoom,
+            f64::from(node.height) * zoom,
+        ])
+    }
+
+    pub fn clear(&self) {
+        self.set_scene(Scene::default(), Framing::Start);
+    }
+
+    pub fn set_scene(&self, scene: Scene, framing: Framing) {
+        change(&self.state, |state| {
+            state.measure();
+            let (kept, extent) = (
+                if let Framing::Keep(unit) = framing {
+                    unit.and_then(|unit| state.node(unit)).or(state.middle_node())
+                } else {
+                    None
+                },
+                state.extent(),
+            );
+            (state.scene, state.is_overview_stale) = (Rc::new(scene), true);
+            match (framing, kept.map(|before| (before, state.node(before.unit)))) {
+                (Framing::At(camera), _) => state.camera = camera,
+                (_, Some((before, Some(after)))) => {
+                    state.camera.x += after.center().0 - before.center().0;
+                    state.camera.y += f64::from(after.y - before.y);
+                }
+                (_, Some((before, None))) => state.center_on([
+                    state.extent()[0] / 2.0,
+                    before.center().1 / extent[1] * state.extent()[1],
+                ]),
+                (_, None) => state.frame_start(),
+            }
+        });
+    }
+
+    pub fn set_look(&self, style: Style, emphasis: Emphasis) {
+        let is_same = |state: &State| state.style == style && state.emphasis == emphasis;
+        if !is_same(&self.state.borrow()) {
+            change(&self.state, |state| {
+                state.is_overview_stale |=
+                    state.style != style || state.emphasis.matches != emphasis.matches;
+                (state.style, state.emphasis) = (style, emphasis);
+            });
+        }
+    }
+
+    pub fn after_next_frame(&self, callback: Callback<()>) {
+        change(&self.state, |state| state.after_frame = Some(callback));
+    }
+
+    pub fn zoom_by(&self, factor: f64) {
+        change(&self.state, |state| state.zoom_at(state.size.map(|side| side / 2.0), factor));
+    }
+
+    pub fn fit(&self) {
+        change(&self.state, |state| {
+            state.camera.zoom = state.fitting_zoom().min(1.0);
+            state.center_on(state.extent().map(|side| side / 2.0));
+        });
+    }
+
+    /// By this many screens.
+    pub fn scroll(&self, x: f64, y: f64) {
+        change(&self.state, |state| state.pan([-x * state.size[0], -y * state.size[1]]));
+    }
+
+    /// Brings a unit into view, at a size that can be read, unless it is there already.
+    pub fn reveal(&self, unit: u32) {
+        const READABLE_ZOOM: f64 = 0.5;
+        change(&self.state, |state| {
+            let Some(node) = state.node(unit) else { return };
+            let ([x, y], zoom) = (state.on_screen(&node), state.camera.zoom);
+            let far =
+                [x + f64::from(node.width) * zoom, y + f64::from(node.height.min(120)) * zoom];
+            if zoom < READABLE_ZOOM
+                || x < 0.0
+                || y < 0.0
+                || far[0] > state.size[0]
+                || far[1] > state.size[1]
+            {
+                state.camera.zoom = if zoom < READABLE_ZOOM { 1.0 } else { zoom };
+                state.center_on(node.center().into());
+            }
+        });
+    }
+
+    /// The unit that an arrow key leads to.
+    pub fn step(&self, from: u32, direction: (f64, f64)) -> Option<u32> {
+        let state = self.state.borrow();
+        let next = state.node(from).map_or_else(
+            || state.middle_node(),
+            |from| state.scene.neighbor(&from, direction).copied(),
+        );
+        next.map(|node| node.unit)
+    }
+}
+
+impl State {
+    fn node(&self, unit: u32) -> Option<Node> {
+        self.scene.nodes.iter().find(|node| node.unit == unit).copied()
+    }
+
+    fn on_screen(&self, node: &Node) -> [f64; 2] {
+        [
+            (f64::from(node.x) - self.camera.x) * self.camera.zoom,
+            (f64::from(node.y) - self.camera.y) * self.camera.zoom,
+        ]
+    }
+
+    fn middle_node(&self) -> Option<Node> {
+        let distance = |node: &&Node| {
+            let [x, y] = self.on_screen(node);
+            ((x - self.size[0] / 2.0).abs() + (y - self.size[1] / 2.0).abs()) as u64
+        };
+        self.scene.nodes.iter().min_by_key(distance).copied()
+    }
+
+    fn extent(&self) -> [f64; 2] {
+        [self.scene.legend.width, self.scene.legend.height].map(|side| f64::from(side.max(1)))
+    }
+
+    fn fitting_zoom(&self) -> f64 {
+        let [x, y] =
+            [0, 1].map(|axis| (self.size[axis] - 2.0 * MARGIN).max(1.0) / self.extent()[axis]);
+        x.min(y)
+    }
+
+    fn center_on(&mut self, [x, y]: [f64; 2]) {
+        (self.camera.x, self.camera.y) =
+            (x - self.size[0] / 2.0 / self.camera.zoom, y - self.size[1] / 2.0 / self.camera.zoom);
+    }
+
+    /// All of a small graph, or the top of a large one at a size that can be read.
+    fn frame_start(&mut self) {
+        const SMALLEST: f64 = 0.72;
+        let ([width, height], fitting) = (self.extent(), self.fitting_zoom());
+        let across = (self.size[0] - 2.0 * MARGIN) / width;
+        self.camera.zoom =
+            if fitting >= SMALLEST { fitting.min(1.15) } else { across.clamp(SMALLEST, 1.0) };
+        let top = self.scene.nodes.iter().min_by_key(|node| node.y).filter(|_| across < SMALLEST);
+        self.center_on([top.map_or(width / 2.0, |node| node.center().0), height / 2.0]);
+        self.camera.y = self.camera.y.min(-MARGIN / self.camera.zoom);
+    }
+
+    /// Some of the graph always stays on the screen.
+    fn keep_in_sight(&mut self) {
+        let (extent, zoom) = (self.extent(), self.camera.zoom);
+        for (axis, at) in [&mut self.camera.x, &mut self.camera.y].into_iter().enumerate() {
+            let screen = self.size[axis] / zoom;
+            *at = at.clamp(-0.8 * screen, extent[axis] - 0.2 * screen);
+        }
+    }
+
+    fn pan(&mut self, [x, y]: [f64; 2]) {
+        self.camera.x -= x / self.camera.zoom;
+        self.camera.y -= y / self.camera.zoom;
+    }
+
+    fn zoom_at(&mut self, point: [f64; 2], factor: f64) {
+        self.pan(point.map(|side| -side));
+        self.camera.zoom =
+            (self.camera.zoom * factor).clamp((self.fitting_zoom() * 0.8).min(0.5), MOST_ZOOM);
+        self.pan(point);
+    }
+
+    /// A trackpad's pinch comes as a wheel with the control key.
+    fn wheel(&mut self, event: &WheelEvent) {
+        event.prevent_default();
+        let unit = [1.0, 16.0, self.size[1]][event.delta_mode().min(2) as usize];
+        let (x, y) = (event.delta_x() * unit, event.delta_y() * unit);
+        if event.ctrl_key() || event.meta_key() {
+            self.zoom_at(position(event), (-y.clamp(-30.0, 30.0) / 100.0).exp());
+        } else {
+            self.pan(if event.shift_key() && x == 0.0 { [-y, 0.0] } else { [-x, -y] });
+        }
+    }
+
+    fn point(&mut self, kind: &str, event: &PointerEvent) -> Option<Click> {
+        let (id, at) = (event.pointer_id(), position(event));
+        let index = self.pointers.iter().position(|(pointer, _)| *pointer == id);
+        match (kind, index) {
+            ("pointerdown", None) if event.button() == 0 => {
+                _ = self.canvases.as_ref()?[0].set_pointer_capture(id);
+                self.travel = if self.pointers.is_empty() { 0.0 } else { f64::INFINITY };
+                self.pointers.push((id, at));
+            }
+            ("pointermove", Some(index)) => {
+                let before = std::mem::replace(&mut self.pointers[index].1, at);
+                let distance = |a: [f64; 2], b: [f64; 2]| (a[0] - b[0]).hypot(a[1] - b[1]);
+                self.travel += distance(at, before);
+                self.pan([0, 1].map(|axis| (at[axis] - before[axis]) / self.pointers.len() as f64));
+                if let Some(&(_, other)) = self.pointers.iter().find(|(pointer, _)| *pointer != id)
+                {
+                    self.zoom_at(
+                        [0, 1].map(|axis| (at[axis] + other[axis]) / 2.0),
+                        distance(at, other).max(1.0) / distance(before, other).max(1.0),
+                    );
+                }
+            }
+            ("pointerup" | "pointercancel", Some(index)) => {
+                self.pointers.remove(index);
+                return (kind == "pointerup" && self.travel < CLICK_TRAVEL).then(|| self.click(at));
+            }
+            _ => {}
+        }
+        None
+    }
+
+    fn click(&self, at: [f64; 2]) -> Click {
+        const TOGGLE_WIDTH: f64 = 22.0;
+        let (x, y) =
+            (self.camera.x + at[0] / self.camera.zoom, self.camera.y + at[1] / self.camera.zoom);
+        match self.scene.hit(x, y) {
+            None => Click::Nothing,
+            Some((_, Some(op)))
+                if self.camera.zoom > 0.5 && self.scene.hit(x - TOGGLE_WIDTH, y).is_none() =>
+            {
+                Click::Select(Selection::Op(op))
+            }
+            Some((node, _))
+                if node.is(Node::FRAME | Node::STACK)
+                    && (node.op == NONE || x < f64::from(node.x) + TOGGLE_WIDTH) =>
+            {
+                Click::Toggle(node.unit)
+            }
+            Some((node, _)) => Click::Select(Selection::Unit(node.unit)),
+        }
+    }
+
+    fn point_at_minimap(&mut self, event: &PointerEvent) -> Option<Click> {
+        let minimap = &self.canvases.as_ref()?[1];
+        _ = minimap.set_pointer_capture(event.pointer_id());
+        let size = [minimap.client_width(), minimap.client_height()];
+        self.center_on([0, 1].map(|axis| {
+            (position(event)[axis] / f64::from(size[axis].max(1))).clamp(0.0, 1.0)
+                * self.extent()[axis]
+        }));
+        None
+    }
+
+    /// When the canvas changes width, what was in its middle stays there.
+    fn measure(&mut self) {
+        if let Some([canvas, ..]) = &self.canvases {
+            let size =
+                [canvas.client_width(), canvas.client_height()].map(|side| f64::from(side.max(1)));
+            self.is_overview_stale |= size != self.size;
+            self.pan([(size[0] - self.size[0]) / 2.0, 0.0]);
+            self.size = size;
+        }
+    }
+
+    fn draw_resized(&mut self) -> Option<()> {
+        self.measure();
+        self.paint()
+    }
+
+    fn draw(&mut self) -> Option<Callback<()>> {
+        self.is_frame_requested = false;
+        self.paint();
+        self.after_frame.take()
+    }
+
+    fn paint(&mut self) -> Option<()> {
+        let ([canvas, minimap, overview], ratio, theme) =
+            (self.canvases.as_ref()?, pixel_ratio(), self.style.theme);
+        Surface::new(canvas, self.size, ratio, theme.background())?.draw(&paint(
+            &self.scene,
+            self.camera,
+            Some(self.size),
+            self.style,
+            &self.emphasis,
+        ));
+
+        let (extent, size) =
+            (self.extent(), [72.0, (self.size[1] * 0.4).clamp(60.0, 260.0).round()]);
+        let seen = [0, 1].map(|axis| self.size[axis] / self.camera.zoom / extent[axis]);
+        let is_needed = seen[0] < 1.0 || seen[1] < 1.0;
+        minimap.set_hidden(!is_needed);
+        is_needed.then_some(())?;
+        if std::mem::take(&mut self.is_overview_stale) {
+            Surface::new(overview, size, ratio, theme.paper())?.draw(&paint_overview(
+                &self.scene,
+                size,
+                self.style,
+                &self.emphasis,
+            ));
+        }
+        let mut surface = Surface::new(minimap, size, ratio, theme.paper())?;
+        surface
+            .context
+            .draw_image_with_html_canvas_element_and_dw_and_dh(overview, 0.0, 0.0, size[0], size[1])
+            .ok()?;
+        let starts = [self.camera.x / extent[0], self.camera.y / extent[1]];
+        let [(x, width), (y, height)] = [0, 1].map(|axis| {
+            let [start, end] = [starts[axis], starts[axis] + seen[axis]]
+                .map(|edge| (edge * size[axis]).clamp(1.0, size[axis] - 1.0) as f32);
+            (start, (end - start).max(2.0))
+        });
+        surface.draw(&[Shape::Box {
+            bounds: [x, y, width, height],
+            radius: 1.0,
+            fill: None,
+            stroke: Some(Stroke { color: theme.ink(), width: 1.5, dash: 0.0 }),
+        }]);
+        Some(())
+    }
+}

@@ -1,0 +1,224 @@
+//! The view as a URL fragment, which a browser never sends to a server. `docs/page.md` has the keys.
+
+use super::graph::Framing;
+use super::{App, Notice, Settings, Source};
+use litelens::layout::{Camera, Coloring, Grouping};
+use litelens::workspace::{Metric, Selection, View};
+use web_sys::UrlSearchParams;
+
+const VERSION: &str = "1";
+/// Longer links break in mail and chat programs.
+const MOST_TEXT_BYTES: usize = 16_000;
+
+/// Each with its name in links and in `color-by`, and its label.
+pub const COLORINGS: [(&str, &str, Coloring, Option<Metric>); 4] = [
+    ("device", "Device", Coloring::Device, None),
+    ("type", "Inference type", Coloring::Precision, None),
+    ("macs", "Work (MACs)", Coloring::Heat, Some(Metric::MultiplyAccumulates)),
+    ("size", "Weight size", Coloring::Heat, Some(Metric::WeightBytes)),
+];
+pub const GROUPINGS: [(&str, &str, Grouping); 3] = [
+    ("none", "Regions only", Grouping::None),
+    ("scope", "Name scope", Grouping::Scope),
+    ("partition", "Partition", Grouping::Partition),
+];
+
+pub fn coloring_named(name: &str) -> Option<(Coloring, Option<Metric>)> {
+    COLORINGS.iter().find(|row| row.0 == name).map(|row| (row.2, row.3))
+}
+
+pub struct Link {
+    pub member: usize,
+    settings: Settings,
+    has_function: bool,
+    op: Option<u32>,
+    camera: Option<Camera>,
+    query: String,
+    shows_editor: bool,
+    shows_table: bool,
+}
+
+impl Link {
+    fn parse(parameters: &UrlSearchParams) -> Self {
+        let text = |key| parameters.get(key).unwrap_or_default();
+        let numbers = |key| {
+            text(key).split('_').filter_map(|number| number.parse().ok()).collect::<Vec<i32>>()
+        };
+        let number = |key| numbers(key).first().and_then(|&number| u32::try_from(number).ok());
+        let color = coloring_named(&text("color"));
+        let mut view = View {
+            function: number("function").unwrap_or(0) as usize,
+            grouping: GROUPINGS.iter().find(|row| row.0 == text("group")).map(|row| row.2),
+            all_open: number("open").map(|open| open == 1),
+            toggled: Vec::new(),
+            metric: color.and_then(|(_, metric)| metric),
+        };
+        numbers("toggled").into_iter().for_each(|unit| view.toggle(unit as u32));
+        let camera = match *numbers("camera") {
+            [x, y, zoom] if zoom > 0 => {
+                Some(Camera { x: x.into(), y: y.into(), zoom: f64::from(zoom) / 1e6 })
+            }
+            _ => None,
+        };
+        Self {
+            member: number("model").unwrap_or(0) as usize,
+            settings: Settings { view, coloring: color.map(|(coloring, _)| coloring) },
+            has_function: parameters.has("function"),
+            op: number("op"),
+            camera,
+            query: text("search"),
+            shows_editor: parameters.has("source"),
+            shows_table: parameters.has("table"),
+        }
+    }
+}
+
+impl App {
+    /// A `shared` link also has the camera, the search, and any text given.
+    fn fragment(&self, shared: Option<Option<&str>>) -> Option<String> {
+        let (session, parameters) = (self.session.as_ref()?, UrlSearchParams::new().ok()?);
+        let (view, url) = (&session.settings.view, session.source.url.as_deref());
+        let joined = |numbers: &mut dyn Iterator<Item = i32>| {
+            Some(numbers.map(|number| number.to_string()).collect::<Vec<_>>().join("_"))
+                .filter(|text| !text.is_empty())
+        };
+        let number =
+            |number: Option<usize>| joined(&mut number.into_iter().map(|number| number as i32));
+        let flag = |is_set: bool| number(is_set.then_some(1));
+        let (camera, text) = (self.graph.camera(), shared.flatten());
+        let entries = [
+            ("v", Some(VERSION.into())),
+            (
+                if url.is_some_and(|url| url.contains("://")) { "src" } else { "sample" },
+                url.filter(|_| text.is_none()).map(str::to_owned),
+            ),
+            ("model", number(Some(session.source.member).filter(|&member| member > 0))),
+            (
+                "function",
+                number(Some(view.function).filter(|&function| function != session.overview.main)),
+            ),
+            (
+                "color",
+                COLORINGS
+                    .iter()
+                    .find(|row| (Some(row.2), row.3) == (session.settings.coloring, view.metric))
+                    .map(|row| row.0.into()),
+            ),
+            (
+                "group",
+                GROUPINGS.iter().find(|row| Some(row.2) == view.grouping).map(|row| row.0.into()),
+            ),
+            ("open", number(view.all_open.map(usize::from))),
+            ("toggled", joined(&mut view.toggled.iter().map(|&unit| unit as i32))),
+            (
+                "op",
+                number(
+                    session.details.as_ref().and_then(|details| details.op).map(|op| op as usize),
+                ),
+            ),
+            ("source", flag(session.editor.is_shown)),
+            ("table", flag(session.table.is_some())),
+            ("search", shared.map(|_| session.query.clone()).filter(|query| !query.is_empty())),
+            (
+                "camera",
+                shared.and_then(|_| {
+                    joined(
+                        &mut [camera.x, camera.y, camera.zoom * 1e6]
+                            .into_iter()
+                            .map(|part| part.round() as i32),
+                    )
+                }),
+            ),
+            ("text", text.map(str::to_owned)),
+        ];
+        entries
+            .iter()
+            .filter_map(|(key, value)| Some((key, value.as_ref()?)))
+            .for_each(|(key, value)| parameters.append(key, value));
+        Some(parameters.to_string().into())
+    }
+
+    /// The address bar never gets a model's text or names: browsers sync their history.
+    pub(super) fn show_link(&self, is_new_entry: bool) {
+        self.fragment(None).iter().for_each(|fragment| self.host.show_link(fragment, is_new_entry));
+    }
+
+    pub(super) fn copy_link(&mut self) {
+        let Some(session) = &mut self.session else { return };
+        let is_own_text = session.source.url.is_none() || session.editor.edited_text.is_some();
+        let size = session
+            .editor
+            .edited_text
+            .as_ref()
+            .map_or(session.source.file.size() as usize, String::len);
+        if is_own_text && session.source_is_text && size <= MOST_TEXT_BYTES {
+            session.wants_link = true;
+            return session.client.request(crate::protocol::Request::Text);
+        }
+        let note = match (&session.source.url, is_own_text) {
+            (_, false) => "It opens this model and this view.",
+            (Some(_), true) => "It opens the model without your edits. Export to keep those.",
+            (None, true) => "It holds the view but not the model, so send the file too.",
+        };
+        self.share(None, note);
+    }
+
+    pub(super) fn share(&mut self, text: Option<&str>, note: &'static str) {
+        self.notice = self
+            .fragment(Some(text))
+            .map(|fragment| Notice::Link(self.host.copy_link(&fragment), note));
+    }
+
+    pub fn follow_link(&mut self, fragment: &str) {
+        let Some(parameters) =
+            UrlSearchParams::new_with_str(fragment).ok().filter(|parameters| parameters.has("v"))
+        else {
+            return;
+        };
+        if parameters.get("v").as_deref() != Some(VERSION) {
+            return self.fail_to_open("This link is from a newer LiteLens.".into());
+        }
+        let (link, sample) = (Link::parse(&parameters), parameters.get("sample"));
+        let (url, text) = (sample.clone().or(parameters.get("src")), parameters.get("text"));
+        let is_open =
+            |source: &Source| text.is_none() && source.url == url && source.member == link.member;
+        if self.session.as_ref().is_some_and(|session| is_open(&session.source)) {
+            return self.adopt_link(&link);
+        }
+        self.linked = Some(link);
+        match (
+            text.and_then(|text| {
+                web_sys::Blob::new_with_str_sequence(&js_sys::Array::of1(&text.into())).ok()
+            }),
+            url,
+        ) {
+            (Some(file), _) => self.open(Source::new(file, "linked.mlir".into(), None)),
+            (_, Some(url)) => self.host.fetch_model(&url, sample.is_some()),
+            _ => {
+                self.notice = Some(Notice::Info(
+                    "This link holds a view but no model. Open the model's file to see it.".into(),
+                ))
+            }
+        }
+    }
+
+    pub(super) fn adopt_link(&mut self, link: &Link) {
+        let Some(session) = &self.session else { return };
+        let mut settings = link.settings.clone();
+        if !link.has_function || settings.view.function >= session.overview.functions.len() {
+            settings.view.function = session.overview.main;
+        }
+        self.apply_settings(settings);
+        let Some(session) = &mut self.session else { return };
+        session.deselect();
+        link.camera.into_iter().for_each(|camera| session.framing = Framing::At(camera));
+        (session.query, session.editor.is_shown) = (link.query.clone(), link.shows_editor);
+        session.table = link.shows_table.then(Default::default);
+        if let Some(op) = link.op {
+            (session.selection, session.reveals_selection, session.tab) =
+                (Some(Selection::Op(op)), link.camera.is_none(), super::panels::Tab::Op);
+        }
+        self.refresh_function();
+        self.request_text();
+    }
+}

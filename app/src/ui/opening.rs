@@ -1,0 +1,168 @@
+//! Opening a file, and opening it again after its worker has crashed.
+
+use super::client::Client;
+use super::graph::Framing;
+use super::host::Worker;
+use super::{App, Notice, Session, Settings};
+use crate::protocol::Request;
+use litelens::quant::Scheme;
+use litelens::workspace::{Overview, View};
+
+#[derive(Clone)]
+pub struct Source {
+    pub(super) file: web_sys::Blob,
+    pub(super) name: String,
+    /// Where it came from: an absolute URL, or a sample's file name.
+    pub(super) url: Option<String>,
+    /// Which model of a bundle.
+    pub(super) member: usize,
+}
+
+impl Source {
+    pub fn new(file: web_sys::Blob, name: String, url: Option<String>) -> Self {
+        Self { file, name, url, member: 0 }
+    }
+
+    /// The name without its extensions.
+    pub(super) fn stem(&self) -> &str {
+        let name = self.name.trim_end_matches(".txt");
+        name.rsplit_once('.').map_or(name, |(stem, _)| stem)
+    }
+}
+
+pub enum Opening {
+    Fetching(String),
+    Reading(Source, Client),
+}
+
+impl App {
+    pub(super) fn start_client(&mut self) -> Client {
+        self.started_workers += 1;
+        let id = self.started_workers;
+        Client::new(
+            id,
+            Worker::start(
+                &self.host,
+                "view",
+                self.on(move |app, event| app.hear_view_worker(id, event)),
+            ),
+        )
+    }
+
+    pub fn fetching(&mut self, name: String) {
+        (self.opening, self.notice, self.menu) = (Some(Opening::Fetching(name)), None, None);
+    }
+
+    pub fn open(&mut self, mut source: Source) {
+        if self.has_unsaved_edits()
+            && !self
+                .host
+                .confirm(&format!("Open {} and lose your edits to the MLIR text?", source.name))
+        {
+            return self.cancel_opening();
+        }
+        source.member = self.linked.as_ref().map_or(source.member, |link| link.member);
+        let mut client = self.spare.take().unwrap_or_else(|| self.start_client());
+        client.open(&source.file, source.member);
+        (self.opening, self.notice, self.menu) =
+            (Some(Opening::Reading(source, client)), None, None);
+        self.host.set_state("loading", "");
+    }
+
+    pub(super) fn cancel_opening(&mut self) {
+        self.host.cancel_fetch();
+        self.opening = None;
+        if self.session.as_ref().is_some_and(|session| session.is_awaited) {
+            self.session = None;
+            self.graph.clear();
+        }
+        self.host.set_state(if self.session.is_some() { "ready" } else { "empty" }, "cancelled");
+    }
+
+    pub fn fail_to_open(&mut self, reason: String) {
+        let message = match self.opening.take() {
+            Some(Opening::Reading(Source { name, .. }, _) | Opening::Fetching(name)) => {
+                format!("Cannot open {name}: {reason}.")
+            }
+            None => reason,
+        };
+        self.host.set_state("error", &message);
+        (self.notice, self.linked) = (Some(Notice::Error(message)), None);
+    }
+
+    pub(super) fn opened(&mut self, overview: Overview, members: Vec<String>) {
+        let Some(Opening::Reading(source, mut client)) = self.opening.take() else { return };
+        client.answered();
+        let settings = Settings {
+            view: View { function: overview.main, ..View::default() },
+            coloring: self.preferred_coloring,
+        };
+        let tab = if overview.diagnostics.is_empty() {
+            super::panels::Tab::Model
+        } else {
+            super::panels::Tab::Problems
+        };
+        let editor = self
+            .session
+            .as_ref()
+            .map(|session| session.editor.for_next_model())
+            .unwrap_or_default();
+        self.job = None;
+        self.session = Some(Session {
+            source,
+            client,
+            source_is_text: overview.is_text,
+            wants_link: false,
+            members,
+            overview,
+            settings,
+            undo: Vec::new(),
+            redo: Vec::new(),
+            callers: Vec::new(),
+            framing: Framing::Start,
+            is_awaited: true,
+            summary: Default::default(),
+            selection: None,
+            reveals_selection: false,
+            details: None,
+            weight: None,
+            scheme: Scheme::default(),
+            query: String::new(),
+            found: None,
+            query_error: None,
+            table: None,
+            editor,
+            overlay: None,
+            marks: Default::default(),
+            comparison: None,
+            tab,
+        });
+        let link = self.linked.take();
+        link.iter().for_each(|link| self.adopt_link(link));
+        self.refresh_function();
+        self.request_text();
+        self.show_link(link.is_none());
+    }
+
+    /// The source and the edits are here, so a new worker can take over from one that crashed.
+    pub(super) fn restart_worker(&mut self, reason: &str) {
+        let mut client = self.start_client();
+        let Some(session) = &mut self.session else { return };
+        if session.is_awaited {
+            let message = format!("Cannot draw {}: {reason}.", session.source.name);
+            self.cancel_opening();
+            return self.fail_to_open(message);
+        }
+        client.open(&session.source.file, session.source.member);
+        session
+            .editor
+            .edited_text
+            .iter()
+            .for_each(|text| client.request(Request::Edit(text.clone())));
+        client.request(Request::Marks(session.marks.clone()));
+        (session.client, session.weight) = (client, None);
+        self.notice = Some(Notice::Error(format!(
+            "That did not finish: {reason}. Your model and edits are kept."
+        )));
+    }
+}

@@ -1,0 +1,264 @@
+//! The graph, with its controls and its legend.
+
+use super::super::link::{COLORINGS, GROUPINGS};
+use super::super::{App, Session, Source};
+use super::widgets::{button, el, icon_button, rich_button, select, swatch, text};
+use litelens::format::{count, counted, number};
+use litelens::layout::{Color, Coloring, Grouping};
+use litelens::workspace::Metric;
+use yew::prelude::*;
+
+/// A list of functions longer than this shows only those around the current one.
+const MOST_CHOICES: usize = 2000;
+
+impl App {
+    pub(super) fn stage(&self) -> Html {
+        let session = self.session.as_ref();
+        let over_graph = match session {
+            None => vec![self.welcome()],
+            Some(session) if session.is_awaited => Vec::new(),
+            Some(session) => vec![self.legend(session), self.zoom_buttons(), self.emptiness()],
+        };
+        let selected = session
+            .and_then(|session| session.details.as_ref())
+            .map(|details| format!("Selected {}", details.title));
+        html! {
+            <div class="stage">
+                { session.map(|session| self.view_bar(session)).unwrap_or_default() }
+                <div class="graph">
+                    <canvas class="main" ref={&self.nodes.canvas} tabindex={session.map(|_| "0")} role="application"
+                        aria-label="Op graph. Arrow keys move between nodes, and Enter opens a group or a call. The Table button lists the same ops." />
+                    <canvas class="minimap" ref={&self.nodes.minimap} aria-hidden="true" />
+                    { el("div", "", over_graph) }
+                    <span class="unseen" aria-live="polite">{ selected.unwrap_or_default() }</span>
+                </div>
+                { session.map(|session| self.table(session)).unwrap_or_default() }
+            </div>
+        }
+    }
+
+    fn welcome(&self) -> Html {
+        let drop_zone = vec![
+            text("p", "", "Drop a .tflite or .mlir file here, or paste MLIR text"),
+            self.open_button("Choose a file"),
+            text("small", "", "Your model stays on this computer. Nothing is uploaded."),
+        ];
+        let parts = vec![
+            text(
+                "h1",
+                "",
+                "See where each op of your model runs, in what precision, and what quantizing it costs.",
+            ),
+            el("div", "dropzone", drop_zone),
+            text("h2", "", "Or try a sample"),
+            el("div", "samples", self.samples()),
+        ];
+        el("div", "welcome", vec![el("div", "", parts)])
+    }
+
+    fn emptiness(&self) -> Html {
+        if self.graph.scene().nodes.is_empty() {
+            text("p", "empty", "There are no ops here.")
+        } else {
+            Html::default()
+        }
+    }
+
+    fn zoom_buttons(&self) -> Html {
+        let buttons = vec![
+            icon_button("+", "Zoom in", self.click(|app| app.graph.zoom_by(1.4))),
+            icon_button("−", "Zoom out", self.click(|app| app.graph.zoom_by(1.0 / 1.4))),
+            button("", "Fit", self.click(|app| app.graph.fit())),
+        ];
+        el("div", "zoom", buttons)
+    }
+
+    fn view_bar(&self, session: &Session) -> Html {
+        let open_all = |label, is_open| {
+            button(
+                "",
+                label,
+                self.click(move |app| {
+                    app.change_settings(|settings| {
+                        (settings.view.all_open, settings.view.toggled) =
+                            (Some(is_open), Vec::new())
+                    })
+                }),
+            )
+        };
+        let grouping = session
+            .settings
+            .view
+            .grouping_for(session.function().map_or(0, |function| function.ops));
+        let regroup = self.on(|app, choice: usize| {
+            let grouping: Grouping = GROUPINGS[choice].2;
+            app.change_settings(|settings| {
+                (settings.view.grouping, settings.view.all_open, settings.view.toggled) =
+                    (Some(grouping), None, Vec::new())
+            });
+        });
+        let controls = vec![
+            el("nav", "crumbs", self.breadcrumb(session)),
+            self.coloring_choice(session),
+            select(
+                "Group",
+                GROUPINGS.map(|row| row.1.to_owned()).into(),
+                grouping as usize,
+                regroup,
+            ),
+            open_all("Expand all", true),
+            open_all("Collapse all", false),
+            if session.undo.is_empty() {
+                Html::default()
+            } else {
+                button("", "Undo", self.click(|app| app.undo(false)))
+            },
+        ];
+        el("div", "viewbar", controls)
+    }
+
+    fn breadcrumb(&self, session: &Session) -> Vec<Html> {
+        let (functions, current) = (&session.overview.functions, session.settings.view.function);
+        let mut crumbs = Vec::new();
+        if !session.members.is_empty() {
+            let source = session.source.clone();
+            crumbs.push(select(
+                "Model",
+                session.members.clone(),
+                source.member,
+                self.on(move |app, member| app.open(Source { member, ..source.clone() })),
+            ));
+        }
+        for &caller in &session.callers {
+            crumbs.push(button(
+                "link crumb",
+                format!("@{}", functions[caller].name),
+                self.click(move |app| app.show_function(caller, false)),
+            ));
+        }
+        let has_modules = functions.iter().any(|function| function.module != functions[0].module);
+        let first = current.saturating_sub(MOST_CHOICES / 2);
+        let names = functions.iter().skip(first).take(MOST_CHOICES).map(|function| {
+            let module =
+                if has_modules { format!("module {}: ", function.module) } else { String::new() };
+            format!("{module}@{} ({})", function.name, counted(function.ops as u64, "op"))
+        });
+        crumbs.push(select(
+            "Function",
+            names.collect(),
+            current - first,
+            self.on(move |app, choice: usize| app.show_function(first + choice, false)),
+        ));
+        crumbs
+    }
+
+    fn coloring_choice(&self, session: &Session) -> Html {
+        let columns: Vec<String> = session
+            .overlay
+            .iter()
+            .flat_map(|(_, overlay)| &overlay.columns)
+            .map(|(heading, _)| heading.clone())
+            .collect();
+        let (coloring, metric, column_count) =
+            (session.coloring(), session.settings.view.metric, columns.len());
+        let chosen = match coloring {
+            Coloring::Change => COLORINGS.len() + column_count,
+            Coloring::Heat if metric == Some(Metric::Overlay) => {
+                COLORINGS.len()
+                    + columns
+                        .iter()
+                        .position(|heading| *heading == session.marks.label)
+                        .unwrap_or(0)
+            }
+            _ => COLORINGS
+                .iter()
+                .position(|row| row.2 == coloring && (row.3.is_none() || row.3 == metric))
+                .unwrap_or(0),
+        };
+        let options = COLORINGS
+            .iter()
+            .map(|row| row.1.to_owned())
+            .chain(columns)
+            .chain(session.comparison.as_ref().map(|_| "Changes".into()));
+        let choose = self.on(move |app, choice: usize| match COLORINGS.get(choice) {
+            Some(&(_, _, coloring, metric)) => app.change_settings(|settings| {
+                (settings.coloring, settings.view.metric) = (Some(coloring), metric)
+            }),
+            None if choice < COLORINGS.len() + column_count => {
+                app.color_by_overlay(choice - COLORINGS.len())
+            }
+            None => app.change_settings(|settings| settings.coloring = Some(Coloring::Change)),
+        });
+        select("Colour", options.collect(), chosen, choose)
+    }
+
+    fn legend(&self, session: &Session) -> Html {
+        const MOST_ENTRIES: usize = 12;
+        let (scene, coloring) = (self.graph.scene(), session.coloring());
+        let legend = &scene.legend;
+        let entry = |field: &str, name: &str, ops: u32, color: Color| {
+            let filter = format!("{field}:\"{name}\"");
+            let is_active = session.query == filter;
+            let parts = vec![
+                swatch(color, field == "type"),
+                text("span", "name", name),
+                text("span", "count", count(ops.into())),
+            ];
+            rich_button(
+                "entry",
+                parts,
+                Some(is_active),
+                None,
+                self.click(move |app| {
+                    app.search(if is_active { String::new() } else { filter.clone() })
+                }),
+            )
+        };
+        let group = |heading: String, entries: Vec<Html>| {
+            el(
+                "div",
+                "",
+                [text("h2", "", heading)]
+                    .into_iter()
+                    .chain(entries.into_iter().take(MOST_ENTRIES))
+                    .collect(),
+            )
+        };
+        let key = |color, name: String| {
+            el("div", "entry", vec![swatch(color, false), text("span", "name", name)])
+        };
+        let devices =
+            legend.devices.iter().zip(legend.device_colors()).filter(|((_, ops), _)| *ops > 0);
+        let precisions = (0..).zip(&legend.precisions).filter(|(_, (.., ops))| *ops > 0);
+        let mut groups = vec![
+            group(
+                if session.summary.runtime.is_some() { "Device (predicted)" } else { "Device" }
+                    .into(),
+                devices.map(|((name, ops), color)| entry("device", name, *ops, color)).collect(),
+            ),
+            group(
+                "Inference type".into(),
+                precisions
+                    .map(|(index, (name, _, ops))| {
+                        entry("type", name, *ops, legend.precision_color(index))
+                    })
+                    .collect(),
+            ),
+        ];
+        match (coloring, &legend.heat) {
+            (Coloring::Heat, Some((label, most))) => groups.push(group(
+                label.clone(),
+                vec![
+                    key(Coloring::HEAT[0], "0".into()),
+                    key(Coloring::HEAT[1], number((*most).into())),
+                ],
+            )),
+            (Coloring::Change, _) => groups.push(group(
+                "Compared".into(),
+                Coloring::CHANGES.map(|(_, name, color)| key(color, name.into())).into(),
+            )),
+            _ => {}
+        }
+        el("section", "legend", groups)
+    }
+}

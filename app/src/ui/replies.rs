@@ -1,0 +1,102 @@
+//! What to do with each answer of the view worker.
+
+use super::graph::Framing;
+use super::host::WorkerEvent;
+use super::opening::Opening;
+use super::{App, Notice};
+use crate::protocol::{Reply, Request, decode, unpack, unpack_scene};
+use litelens::layout::Scene;
+use litelens::workspace::Search;
+use wasm_bindgen::JsValue;
+
+impl App {
+    pub(super) fn hear_view_worker(&mut self, id: u32, event: WorkerEvent) {
+        let is_opening =
+            matches!(&self.opening, Some(Opening::Reading(_, client)) if client.id == id);
+        let is_current = self.session.as_ref().is_some_and(|session| session.client.id == id);
+        match event {
+            WorkerEvent::Crash(reason) if is_opening => self.fail_to_open(reason),
+            WorkerEvent::Crash(reason) if is_current => self.restart_worker(&reason),
+            WorkerEvent::Crash(_) => self.spare = self.spare.take().filter(|spare| spare.id != id),
+            WorkerEvent::Message(message) => match decode(&message) {
+                (reply, extras) if is_current => self.take_reply(reply, &extras),
+                (Reply::Opened(overview, members), _) if is_opening => {
+                    self.opened(overview, members)
+                }
+                (Reply::Failed(reason), _) if is_opening => self.fail_to_open(reason),
+                _ => {}
+            },
+            WorkerEvent::Progress(_) => {}
+        }
+    }
+
+    fn take_reply(&mut self, reply: Reply, extras: &[JsValue]) {
+        let Some(session) = &mut self.session else { return };
+        let Some((request, is_outdated)) = session.client.answered() else { return };
+        let weight = session.weight.as_mut();
+        match reply {
+            // While a control is dragged, each result is shown on the way to the last.
+            Reply::Measured(value, distribution, report) => {
+                if let Some(weight) = weight.filter(|weight| weight.info.value == value) {
+                    (weight.measured, weight.is_plotted) = (Some((distribution, report)), false);
+                }
+            }
+            Reply::Edited(overview) => self.edited(overview),
+            _ if is_outdated => {}
+            Reply::Scene(legend) => self.show_scene(unpack_scene(legend, extras)),
+            Reply::Details(details) if session.selection.is_some() => self.show_details(*details),
+            Reply::Summary(summary) => session.summary = summary,
+            Reply::Values(page) => {
+                let is_wanted = |weight: &&mut super::WeightState| matches!(request, Request::Values { value, .. } if value == weight.info.value);
+                weight
+                    .filter(is_wanted)
+                    .into_iter()
+                    .for_each(|weight| weight.values = Some(page.clone()));
+            }
+            Reply::Found if !session.query.trim().is_empty() => {
+                (session.found, session.query_error) =
+                    (Some(Search { ops: unpack(&extras[0]), units: unpack(&extras[1]) }), None);
+            }
+            Reply::Table(page) => session.table.iter_mut().for_each(|table| table.1 = page.clone()),
+            Reply::Text(text) if std::mem::take(&mut session.wants_link) => {
+                session.editor.is_unsaved = false;
+                self.share(Some(&text), "It holds the MLIR text and this view.");
+                self.request_text();
+            }
+            Reply::Text(text) => session.editor.text_to_show = Some(text),
+            Reply::OpAtLine(Some((function, op))) => self.follow_cursor(function, op),
+            Reply::Failed(reason) => match (request, weight) {
+                (Request::Search(..) | Request::Table(..), _) => {
+                    (session.found, session.query_error) = (None, Some(reason))
+                }
+                (Request::Measure(..) | Request::Values { .. }, Some(weight)) => {
+                    weight.error = Some(reason)
+                }
+                (Request::Details(..), _) => session.selection = None,
+                (Request::Text, _) => {
+                    session.editor.is_shown = false;
+                    self.notice = Some(Notice::Error(format!(
+                        "Cannot show the MLIR text: it has {reason}. Export it instead."
+                    )));
+                }
+                _ => self.notice = Some(Notice::Error(format!("That did not finish: {reason}."))),
+            },
+            _ => {}
+        }
+        self.session.iter_mut().for_each(|session| session.client.resume());
+    }
+
+    pub(super) fn show_scene(&mut self, scene: Scene) {
+        let style = self.style();
+        let Some(session) = &mut self.session else { return };
+        self.graph.set_look(style, session.emphasis());
+        self.graph.set_scene(scene, std::mem::replace(&mut session.framing, Framing::Keep(None)));
+        if std::mem::take(&mut session.is_awaited) {
+            self.graph.after_next_frame(self.on(|app, ()| {
+                if app.opening.is_none() {
+                    app.host.set_state("ready", "");
+                }
+            }));
+        }
+    }
+}
