@@ -88,8 +88,11 @@ def fields(table: str) -> Iterator[str]:
 
 
 def cases(enum: str) -> Iterator[str]:
-    codes = {code: name for name, code in vars(getattr(schema, enum)).items() if name.isidentifier()
-             and isinstance(code, int) and not name.startswith("_")}
+    codes = {
+        code: name
+        for name, code in vars(getattr(schema, enum)).items()
+        if name.isidentifier() and isinstance(code, int) and not name.startswith("_")
+    }
     return (codes.get(code, "-") for code in range(max(codes) + 1))
 
 

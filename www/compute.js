@@ -1,4 +1,4 @@
-import init, { handle } from "../target/bindings/compute.js";
+import init, { compute } from "../target/bindings/worker.js";
 import { serveWorker } from "./serve-worker.js";
 
-serveWorker(init, handle);
+serveWorker(init, compute);

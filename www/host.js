@@ -43,7 +43,8 @@ export class Host {
     const failed = () => worker.onmessage && onReply("part of LiteLens could not be downloaded");
     worker.onmessage = ({ data }) => onReply(data);
     worker.onerror = failed;
-    const started = compile(kind).then((module) => worker.postMessage(module), failed);
+    // The view and compute workers are two entries to one module.
+    const started = compile(kind === "first" ? kind : "worker").then((module) => worker.postMessage(module), failed);
     return {
       send: (/** @type {unknown[]} */ message) => void started.then(() => worker.postMessage(message)),
       end() {

@@ -45,7 +45,7 @@ export class LiteLens extends HTMLElement {
     this.#listeners = new AbortController();
     const { signal } = this.#listeners;
     this.#listen(signal);
-    compile("view").catch(() => {});
+    compile("first").catch(() => {});
     initialized ??= init({ module_or_path: compile("ui") });
     this.#starting = initialized.then(() => {
       signal.throwIfAborted();

@@ -1,4 +1,4 @@
-import init, { handle } from "../target/bindings/view.js";
+import init, { view } from "../target/bindings/worker.js";
 import { serveWorker } from "./serve-worker.js";
 
-serveWorker(init, handle);
+serveWorker(init, view);

@@ -1,6 +1,7 @@
 //! What the page and its workers say to each other.
 //!
-//! A message is an array: the serde value, then any Blobs and typed arrays that go with it.
+//! A message is an array: the value in postcard's encoding, then any Blobs and typed arrays that go
+//! with it. postcard needs a third of the code that building JavaScript objects does.
 
 use bytemuck::Pod;
 use js_sys::{Array, Uint8Array};
@@ -90,17 +91,13 @@ pub enum Outcome {
 }
 
 pub fn encode(message: &impl Serialize, extras: &[JsValue]) -> Array {
-    let serializer =
-        serde_wasm_bindgen::Serializer::new().serialize_large_number_types_as_bigints(true);
-    let value = message.serialize(&serializer).expect_throw("a message can be serialized");
-    [value].iter().chain(extras).collect()
+    let bytes = postcard::to_allocvec(message).ok().expect_throw("a message can be serialized");
+    [pack(&bytes)].iter().chain(extras).collect()
 }
 
 pub fn decode<T: DeserializeOwned>(message: &Array) -> (T, Vec<JsValue>) {
-    let value = serde_wasm_bindgen::from_value(message.get(0))
-        .ok()
-        .expect_throw("both ends have one protocol");
-    (value, message.iter().skip(1).collect())
+    let value = postcard::from_bytes(&unpack(&message.get(0))).ok();
+    (value.expect_throw("both ends have one protocol"), message.iter().skip(1).collect())
 }
 
 pub fn pack<T: Pod>(items: &[T]) -> JsValue {

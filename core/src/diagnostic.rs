@@ -66,12 +66,9 @@ pub struct Diagnostic {
     pub severity: Severity,
     pub message: String,
     /// From 1, as is the column, which counts characters.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub line: Option<usize>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub column: Option<usize>,
     /// The text around the fault, then a line with a caret under it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub snippet: Option<String>,
 }
 

@@ -20,6 +20,7 @@ pub mod layout;
 pub mod limits;
 pub mod mlir;
 pub mod ops;
+mod order;
 pub mod place;
 pub mod quant;
 pub mod tflite;

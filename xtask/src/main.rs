@@ -50,10 +50,12 @@ fn main() -> Result<()> {
         Task::Test { slow } => checks::run(&shell, slow),
         Task::Bench { names } => {
             tools::install_browser(&shell)?;
+            tools::install_mlir_opt(&shell);
             let python = tools::python(&shell, "bench", "bench/requirements.txt")?;
             site::build(&shell)?;
             site::build_kernel_benchmarks(&shell)?;
-            cmd!(shell, "cargo build --locked --release --package litelens").run()?;
+            cmd!(shell, "cargo build --locked --release --package litelens --bins --examples")
+                .run()?;
             Ok(cmd!(shell, "{python} bench/run.py {names...}").run()?)
         }
     }

@@ -8,30 +8,11 @@ use std::path::Path;
 use xshell::{Shell, cmd};
 
 /// What the page loads before it can draw a graph, and how much of that there may be, gzipped.
-const FIRST_LOAD: [&str; 5] = ["index.html", "litelens.js", "ui.wasm", "view.js", "view.wasm"];
+const FIRST_LOAD: [&str; 5] = ["index.html", "litelens.js", "ui.wasm", "first.js", "first.wasm"];
 const MOST_FIRST_LOAD_BYTES: usize = 450_000;
 
-fn bind(shell: &Shell, wasm: &Path, folder: &str) -> Result<()> {
+fn bind(shell: &Shell, wasm: &str, folder: &str) -> Result<()> {
     Ok(cmd!(shell, "wasm-bindgen --target web --omit-default-module-path --remove-name-section --remove-producers-section --out-dir {folder} {wasm}").run()?)
-}
-
-/// wasm-opt is slow, so its result is kept until its input changes.
-fn optimize(shell: &Shell, input: &str, output: &str) -> Result<()> {
-    let (last_input, last_output) = (format!("{input}.last"), format!("{input}.optimized"));
-    if shell.read_binary_file(&last_input).ok() != Some(shell.read_binary_file(input)?) {
-        let features = [
-            "simd",
-            "bulk-memory",
-            "nontrapping-float-to-int",
-            "sign-ext",
-            "reference-types",
-            "multivalue",
-        ]
-        .map(|feature| format!("--enable-{feature}"));
-        cmd!(shell, "{NPX} wasm-opt -Os {features...} {input} -o {last_output}").run()?;
-        shell.copy_file(input, last_input)?;
-    }
-    Ok(shell.copy_file(last_output, output)?)
 }
 
 /// Keeps the builder's folders out of the panic messages in the binaries.
@@ -43,27 +24,29 @@ fn cargo_build(shell: &Shell, features: &str, arguments: &[&str]) -> Result<()> 
     let remaps =
         registries.iter().map(|folder| format!("--remap-path-prefix={}=", folder.display()));
     let flags: Vec<String> = remaps.chain([format!("-Ctarget-feature={features}")]).collect();
-    let build = cmd!(
-        shell,
-        "cargo build --locked --package litelens-app --profile site --target {WASM} {arguments...}"
-    );
+    let build =
+        cmd!(shell, "cargo build --locked --package litelens-app --target {WASM} {arguments...}");
     Ok(build.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")).run()?)
 }
 
 pub fn build(shell: &Shell) -> Result<()> {
     cmd!(shell, "cargo fetch --locked --target {WASM}").run()?;
-    cargo_build(shell, "+simd128", &["--bins", "--target-dir", "target"])?;
     shell.remove_path("dist")?;
     shell.create_dir("dist/samples")?;
-    for name in ["ui", "view", "compute"] {
-        bind(
-            shell,
-            &Path::new("target").join(WASM).join("site").join(name).with_extension("wasm"),
-            "target/bindings",
-        )?;
-        optimize(shell, &format!("target/bindings/{name}_bg.wasm"), &format!("dist/{name}.wasm"))?;
+    for (profile, binaries) in [("small", &["ui", "first"][..]), ("fast", &["worker"])] {
+        let mut arguments = vec!["--profile", profile, "--target-dir", "target"];
+        arguments.extend(binaries.iter().flat_map(|name| ["--bin", name]));
+        cargo_build(shell, "+simd128", &arguments)?;
+        for name in binaries {
+            bind(shell, &format!("target/{WASM}/{profile}/{name}.wasm"), "target/bindings")?;
+            shell.copy_file(
+                format!("target/bindings/{name}_bg.wasm"),
+                format!("dist/{name}.wasm"),
+            )?;
+        }
     }
-    let entries = ["litelens", "view", "compute", "editor"].map(|name| format!("www/{name}.js"));
+    let entries =
+        ["litelens", "first", "view", "compute", "editor"].map(|name| format!("www/{name}.js"));
     cmd!(shell, "{NPX} esbuild {entries...} --bundle --minify --format=esm --loader:.css=text --log-level=warning --outdir=dist").run()?;
     shell.copy_file("www/index.html", "dist")?;
     shell
@@ -102,10 +85,10 @@ pub fn build_kernel_benchmarks(shell: &Shell) -> Result<()> {
     for (name, features, target_dir) in
         [("simd", "+simd128", "target"), ("scalar", "-simd128", "target/scalar")]
     {
-        cargo_build(shell, features, &["--example", "kernel", "--target-dir", target_dir])?;
-        let folder = format!("target/bench/kernel/{name}");
-        bind(shell, &Path::new(target_dir).join(WASM).join("site/examples/kernel.wasm"), &folder)?;
-        optimize(shell, &format!("{folder}/kernel_bg.wasm"), &format!("{folder}/kernel.wasm"))?;
+        let arguments = ["--example", "kernel", "--profile", "fast", "--target-dir", target_dir];
+        cargo_build(shell, features, &arguments)?;
+        let wasm = format!("{target_dir}/{WASM}/fast/examples/kernel.wasm");
+        bind(shell, &wasm, &format!("target/bench/kernel/{name}"))?;
     }
     Ok(())
 }

@@ -9,13 +9,15 @@ pub struct Client {
     /// Tells its replies from those that an ended worker has left behind.
     pub id: u32,
     worker: Worker,
+    /// Its worker is the small one that draws the first graph and can do nothing else.
+    pub is_limited: bool,
     running: Option<Request>,
     waiting: VecDeque<Request>,
 }
 
 impl Client {
-    pub fn new(id: u32, worker: Worker) -> Self {
-        Self { id, worker, running: None, waiting: VecDeque::new() }
+    pub fn new(id: u32, worker: Worker, is_limited: bool) -> Self {
+        Self { id, worker, is_limited, running: None, waiting: VecDeque::new() }
     }
 
     pub fn open(&mut self, file: &web_sys::Blob, member: usize) {
@@ -44,9 +46,22 @@ impl Client {
 
     pub fn resume(&mut self) {
         if self.running.is_none() {
-            self.running = self.waiting.pop_front();
+            let can_answer =
+                |request: &Request| !self.is_limited || matches!(request, Request::Scene(_));
+            self.running =
+                self.waiting.iter().position(can_answer).and_then(|next| self.waiting.remove(next));
             self.running.iter().for_each(|request| self.worker.send(&encode(request, &[])));
         }
+    }
+
+    /// Takes on what another client has not finished.
+    pub fn take_over(&mut self, other: &mut Self) {
+        other
+            .running
+            .take()
+            .into_iter()
+            .chain(other.waiting.drain(..))
+            .for_each(|request| self.request(request));
     }
 
     pub fn is_laying_out(&self) -> bool {

@@ -39,14 +39,28 @@ impl App {
     pub(super) fn start_client(&mut self) -> Client {
         self.started_workers += 1;
         let id = self.started_workers;
+        let is_limited = !self.has_drawn;
+        let on_event = self.on(move |app, event| app.hear_view_worker(id, event));
         Client::new(
             id,
-            Worker::start(
-                &self.host,
-                "view",
-                self.on(move |app, event| app.hear_view_worker(id, event)),
-            ),
+            Worker::start(&self.host, if is_limited { "first" } else { "view" }, on_event),
+            is_limited,
         )
+    }
+
+    /// The first frame of a model is on the screen, so the rest of LiteLens may now load.
+    pub(super) fn drawn(&mut self) {
+        if self.opening.is_none() {
+            self.host.set_state("ready", "");
+        }
+        self.has_drawn = true;
+        if self.session.as_ref().is_some_and(|session| session.client.is_limited) {
+            let mut client = self.start_client();
+            let Some(session) = &mut self.session else { return };
+            client.open(&session.source.file, session.source.member);
+            client.take_over(&mut session.client);
+            session.client = client;
+        }
     }
 
     pub fn fetching(&mut self, name: String) {
@@ -148,6 +162,13 @@ impl App {
     pub(super) fn restart_worker(&mut self, reason: &str) {
         let mut client = self.start_client();
         let Some(session) = &mut self.session else { return };
+        // Trying again would only crash again.
+        if let Some((Request::Open(_), _)) = session.client.answered() {
+            self.notice = Some(Notice::Error(format!(
+                "Only the graph can be shown: {reason}. Open the file again to retry."
+            )));
+            return;
+        }
         if session.is_awaited {
             let message = format!("Cannot draw {}: {reason}.", session.source.name);
             self.cancel_opening();

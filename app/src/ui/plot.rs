@@ -58,7 +58,7 @@ pub fn histogram(
         ))
         .ok()?;
         label(
-            scaled(count, "").replace(".00", "").replace(".0", ""),
+            scaled(count, ""),
             (-1.0, height(count)),
             (-4.0, 0.0),
             Pos::new(HPos::Right, VPos::Center),

@@ -92,11 +92,7 @@ impl App {
         self.graph.set_look(style, session.emphasis());
         self.graph.set_scene(scene, std::mem::replace(&mut session.framing, Framing::Keep(None)));
         if std::mem::take(&mut session.is_awaited) {
-            self.graph.after_next_frame(self.on(|app, ()| {
-                if app.opening.is_none() {
-                    app.host.set_state("ready", "");
-                }
-            }));
+            self.graph.after_next_frame(self.on(|app, ()| app.drawn()));
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The workers. `www/worker.js` hands each message to the `handle` of one of the binaries.
+//! The workers. `www/serve-worker.js` hands them each message.
 
 pub mod compute;
 pub mod view;

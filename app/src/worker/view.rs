@@ -11,26 +11,46 @@ thread_local! {
     static WORKSPACE: RefCell<Option<Workspace>> = RefCell::default();
 }
 
+/// Replaces the request's `extras` with the reply's.
+type Answer = fn(&mut Workspace, Request, &mut Vec<JsValue>) -> Result<Reply>;
+
 pub fn handle(message: &Array) -> Array {
+    respond(message, answer)
+}
+
+/// Only opens and lays out, so that all the rest is left out of the first download.
+pub fn handle_first_graph(message: &Array) -> Array {
+    respond(message, lay_out)
+}
+
+fn respond(message: &Array, answer: Answer) -> Array {
     let (request, mut extras) = decode(message);
-    let reply = WORKSPACE.with_borrow_mut(|workspace| answer(workspace, request, &mut extras));
+    let file = extras.pop().unwrap_or_default();
+    let reply = WORKSPACE.with_borrow_mut(|slot| match (request, slot) {
+        (Request::Open(member), slot) => {
+            let (workspace, members) = super::open(&file, member)?;
+            Ok(Reply::Opened(slot.insert(workspace).overview(), members))
+        }
+        (request, Some(workspace)) => answer(workspace, request, &mut extras),
+        (_, None) => Err(Error::new("no model is open")),
+    });
     encode(&reply.unwrap_or_else(|error| Reply::Failed(error.to_string())), &extras)
 }
 
-/// Replaces the request's `extras` with the reply's.
-fn answer(
-    slot: &mut Option<Workspace>,
+fn lay_out(
+    workspace: &mut Workspace,
     request: Request,
     extras: &mut Vec<JsValue>,
 ) -> Result<Reply> {
-    let file = extras.pop().unwrap_or_default();
-    if let Request::Open(member) = request {
-        let (workspace, members) = super::open(&file, member)?;
-        return Ok(Reply::Opened(slot.insert(workspace).overview(), members));
-    }
-    let workspace = slot.as_mut().ok_or_else(|| Error::new("no model is open"))?;
+    let Request::Scene(view) = request else { return Err(Error::new("this worker only lays out")) };
+    let scene = workspace.scene(&view)?;
+    *extras = pack_scene(&scene);
+    Ok(Reply::Scene(scene.legend))
+}
+
+fn answer(workspace: &mut Workspace, request: Request, extras: &mut Vec<JsValue>) -> Result<Reply> {
     Ok(match request {
-        Request::Open(_) => unreachable!("handled above"),
+        Request::Open(_) | Request::Scene(_) => lay_out(workspace, request, extras)?,
         Request::Edit(text) => {
             workspace.edit(text)?;
             Reply::Edited(workspace.overview())
@@ -38,11 +58,6 @@ fn answer(
         Request::Marks(marks) => {
             workspace.set_marks(marks);
             Reply::Marked
-        }
-        Request::Scene(view) => {
-            let scene = workspace.scene(&view)?;
-            *extras = pack_scene(&scene);
-            Reply::Scene(scene.legend)
         }
         Request::Details(view, selection) => {
             Reply::Details(workspace.details(&view, selection)?.into())

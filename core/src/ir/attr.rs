@@ -1,6 +1,7 @@
 //! Attributes: the constant data that ops carry.
 
 use super::{Blob, Constant, Name, Scalar, Sparsity, Type};
+use crate::order::Order;
 use std::sync::Arc;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -172,7 +173,7 @@ impl From<Vec<(Name, Attr)>> for Attributes {
     fn from(mut entries: Vec<(Name, Attr)>) -> Self {
         if !entries.is_sorted_by(|a, b| a.0 < b.0) {
             entries.reverse();
-            entries.sort_by(|a, b| a.0.cmp(&b.0));
+            entries.order_by(|a, b| a.0.cmp(&b.0));
             entries.dedup_by(|a, b| a.0 == b.0);
         }
         Self((!entries.is_empty()).then(|| entries.into()))

@@ -251,7 +251,7 @@ impl Arranger<'_> {
                 let labelled = joint
                     .link
                     .value
-                    .filter(|_| piece.is_first && !is_port(edge.from) && !is_port(edge.to));
+                    .filter(|_| piece.is_labelled && !is_port(edge.from) && !is_port(edge.to));
                 let label = labelled
                     .map_or(Span::default(), |value| self.cards.shape(&self.input.model[value].ty));
                 let goes_on = is_port(edge.to) || joint.ports[1].is_some();

@@ -5,6 +5,7 @@ use super::outline::{Outline, UnitKind};
 use super::scene::{Legend, NONE, Node, Row, Scene, Span};
 use crate::ir::{Model, Name, OpId, Type, ValueId};
 use crate::ops;
+use crate::order::Order;
 use crate::place::{Basis, Cause};
 use rustc_hash::FxHashMap;
 
@@ -248,7 +249,7 @@ impl<'a> Cards<'a> {
         }
         for (is_device, counts) in [true, false].into_iter().zip(counts) {
             let mut counts: Vec<(u32, u32)> = counts.into_iter().collect();
-            counts.sort_by_key(|&(entry, count)| (std::cmp::Reverse(count), entry));
+            counts.order_by_key(|&(entry, count)| (std::cmp::Reverse(count), entry));
             for (entry, count) in counts.into_iter().take(MOST_ROWS) {
                 let legend = &self.scene.legend;
                 let label = if is_device {

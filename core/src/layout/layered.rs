@@ -8,6 +8,7 @@
 use super::contour::Contour;
 use super::ranks::{self, Adjacency, Ranks};
 use super::route::{self, Piece};
+use crate::order::Order;
 use std::ops::RangeInclusive;
 
 #[derive(Clone, Copy, Default)]
@@ -57,6 +58,9 @@ const LANE: i32 = -3;
 struct Track {
     /// Ranks that it takes, with its reach to the left and to the right.
     parts: Vec<(RangeInclusive<usize>, [i32; 2])>,
+    /// The side that its edges lead to, where a port decides that.
+    wanted_side: Option<usize>,
+    side: Option<usize>,
     x: i32,
 }
 
@@ -77,6 +81,7 @@ pub fn layout(items: &[Item], edges: &mut [Edge]) -> Layout {
     for node in 0..items.len() {
         tracks.add_lanes(node, next_in_chain[node], edges, &leaving, &ranks.of);
     }
+    tracks.choose_sides(items, edges);
     let [left, right] = tracks.place(edges, ranks.count);
     Layout { left, right, ..route::route(items, edges, &ranks, &tracks) }
 }
@@ -104,7 +109,7 @@ impl Tracks {
         };
         let mut next_in_chain = vec![None; items.len()];
         let mut starts: Vec<usize> = (0..items.len()).collect();
-        starts.sort_by_key(|&node| std::cmp::Reverse(ranks.depth_below[node]));
+        starts.order_by_key(|&node| std::cmp::Reverse(ranks.depth_below[node]));
         for start in starts {
             let (mut next, mut track) = (
                 Some(start).filter(|&start| tracks.of_item[start] == usize::MAX),
@@ -151,7 +156,7 @@ impl Tracks {
                 !is_back && own.is_some_and(|(own, last)| own == value && ranks[to] <= last);
             (is_own, value, if is_back { edge } else { usize::MAX })
         };
-        long.sort_by_key(|&edge| lane(edge));
+        long.order_by_key(|&edge| lane(edge));
         for sharing in long.chunk_by(|&a, &b| lane(a) == lane(b)) {
             let farthest = sharing.iter().map(|&edge| ranks[edges[edge].to]).max().unwrap_or(rank);
             let span = if edges[sharing[0]].is_back {
@@ -165,6 +170,21 @@ impl Tracks {
             }
             self.tracks[track].parts.push((span, [LANE; 2]));
             sharing.iter().for_each(|&edge| self.of_edge[edge] = Some(track));
+        }
+    }
+
+    /// Ports go to the right in every frame, so that an edge through several never changes sides.
+    fn choose_sides(&mut self, items: &[Item], edges: &[Edge]) {
+        for (edge, lane) in edges.iter().zip(&self.of_edge) {
+            let ends = [(edge.to, edge.exit), (edge.from, edge.entry.unwrap_or(0))];
+            for (other_end, port) in ends.into_iter().filter(|&(_, port)| port != 0) {
+                self.tracks[lane.unwrap_or(self.of_item[other_end])].wanted_side =
+                    Some(usize::from(port > 0));
+            }
+        }
+        for (_, &track) in items.iter().zip(&self.of_item).filter(|(item, _)| item.pin != Pin::None)
+        {
+            self.tracks[track].wanted_side.get_or_insert(1);
         }
     }
 
@@ -191,12 +211,22 @@ impl Tracks {
             // Each entry: a track, its side if it must keep to one, and its parent's x.
             let mut pending: Vec<(usize, Option<usize>, Option<i32>)> = vec![(root, None, None)];
             while let Some((index, side, parent_x)) = pending.pop() {
+                let placed_neighbor =
+                    || neighbors.of(index).find_map(|next| self.tracks[next].side);
+                let side = side.or(self.tracks[index].wanted_side).or_else(placed_neighbor);
                 let side = self.tracks[index].place(&mut contours, side, parent_x);
+                self.tracks[index].side = side;
                 let mut children: Vec<usize> = neighbors
                     .of(index)
                     .filter(|&next| !std::mem::replace(&mut is_claimed[next], true))
                     .collect();
-                children.sort_by_key(|&child| std::cmp::Reverse((lengths[child], child)));
+                children.order_by_key(|&child| {
+                    std::cmp::Reverse((
+                        self.tracks[child].wanted_side.is_some(),
+                        lengths[child],
+                        child,
+                    ))
+                });
                 pending.extend(
                     children.into_iter().map(|child| (child, side, Some(self.tracks[index].x))),
                 );

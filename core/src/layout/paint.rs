@@ -3,6 +3,7 @@
 use super::card::{PADDING, ROW_SIZE, TAG_SIZE, TITLE_SIZE, device_tag, text_width};
 use super::palette::{Color, Coloring, Theme};
 use super::scene::{NONE, Node, Row, Scene, Wire};
+use crate::order::Order;
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 
@@ -158,7 +159,7 @@ pub fn paint<'s>(
             (0, false)
         }
     };
-    painter.texts.sort_by_key(font_order);
+    painter.texts.order_by_key(font_order);
     painter.shapes.append(&mut painter.texts);
     painter.shapes
 }

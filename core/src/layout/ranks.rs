@@ -1,6 +1,7 @@
 //! Gives each node of one level its row.
 
 use super::layered::{Edge, Item, Pin};
+use crate::order::Order;
 
 /// The edges that leave or reach each node.
 pub struct Adjacency {
@@ -131,7 +132,7 @@ fn stack_parts(ranks: &mut [usize], edges: &[Edge]) {
         .zip(&*ranks)
         .for_each(|(&part, &rank)| heights[part] = heights[part].max(rank + 1));
     let mut roots: Vec<usize> = (0..ranks.len()).filter(|&node| parts[node] == node).collect();
-    roots.sort_by_key(|&root| std::cmp::Reverse(heights[root]));
+    roots.order_by_key(|&root| std::cmp::Reverse(heights[root]));
     let (mut offsets, mut top) = (vec![0; ranks.len()], 0);
     for row in roots.chunks((roots.len().isqrt() / 2).max(SHORTEST_ROW)) {
         row.iter().for_each(|&root| offsets[root] = top);

@@ -3,6 +3,8 @@
 use super::layered::{Edge, Item, Layout, Pin, Tracks};
 use super::ranks::{Adjacency, Ranks};
 use super::scene::Wire;
+use crate::order::Order;
+use std::cmp::Ordering;
 
 pub struct Piece {
     pub edge: usize,
@@ -12,6 +14,8 @@ pub struct Piece {
     pub flags: u32,
     /// It is where its value starts.
     pub is_first: bool,
+    /// Of the values that start at one point, only the first is.
+    pub is_labelled: bool,
 }
 
 /// Between ranks: the least, which fits a shape's label, and the most, for a wide fan of edges.
@@ -61,9 +65,14 @@ pub fn route(items: &[Item], edges: &[Edge], ranks: &Ranks, tracks: &Tracks) -> 
         })
         .collect();
 
+    let mut rightmost_lanes = vec![i32::MIN; items.len()];
+    for (index, edge) in edges.iter().enumerate() {
+        rightmost_lanes[edge.to] = rightmost_lanes[edge.to].max(lane(index));
+    }
+    let mut labelled = None;
     let mut pieces = Vec::with_capacity(2 * edges.len());
     let mut order: Vec<usize> = (0..edges.len()).collect();
-    order.sort_by_key(|&edge| {
+    order.order_by_key(|&edge| {
         (edges[edge].from, edges[edge].value, tracks.of_edge[edge], ranks.of[edges[edge].to])
     });
     for bundle in
@@ -83,7 +92,7 @@ pub fn route(items: &[Item], edges: &[Edge], ranks: &Ranks, tracks: &Tracks) -> 
             {
                 (*end, *joined) = (to, flags);
             }
-            _ => pieces.push(Piece { edge, from, to, flags, is_first: false }),
+            _ => pieces.push(Piece { edge, from, to, flags, is_first: false, is_labelled: false }),
         };
         add(bundle[0], [x, start], [x, bottom], 0);
         for sharing in bundle.chunk_by(|&a, &b| tracks.of_edge[a] == tracks.of_edge[b]) {
@@ -106,10 +115,18 @@ pub fn route(items: &[Item], edges: &[Edge], ranks: &Ranks, tracks: &Tracks) -> 
                 add(edge, reached, end, arrow);
             }
         }
-        let bends_right =
-            pieces[first..].iter().any(|piece| piece.from[1] == bottom && piece.to[0] > x);
+        // The label goes to the side that other edges leave free.
+        let bends = |side: Ordering| {
+            pieces[first..]
+                .iter()
+                .any(|piece| piece.from[1] == bottom && piece.to[0].cmp(&x) == side)
+        };
+        let is_joined = ranks.of[edges[bundle[0]].to] == ranks.of[source] + 1
+            && rightmost_lanes[edges[bundle[0]].to] > x;
+        let bends_right = bends(Ordering::Greater) || (is_joined && !bends(Ordering::Less));
+        let is_labelled = labelled.replace((source, x)) != Some((source, x));
         if let Some(piece) = pieces.get_mut(first) {
-            piece.is_first = true;
+            (piece.is_first, piece.is_labelled) = (true, is_labelled);
             piece.flags |= if bends_right { Wire::LABEL_LEFT } else { 0 };
         }
     }
@@ -134,7 +151,7 @@ fn spread_entries(
     {
         let x = tracks.x_of_item(index);
         let mut order: Vec<usize> = arriving.of(index).collect();
-        order.sort_by_key(|&edge| lane(edge));
+        order.order_by_key(|&edge| lane(edge));
         let on_left = order.partition_point(|&edge| lane(edge) < x) as i64;
         let has_straight = order.iter().any(|&edge| lane(edge) == x);
         let room = i64::from((item.left.min(item.right) - PORT_SPACING / 2).max(0));

@@ -6,6 +6,7 @@ use super::scope::Scope;
 use crate::diagnostic::{BYTE_ORDER_MARK, Diagnostic, Error, Lines, Result};
 use crate::ir::*;
 use crate::ops;
+use crate::order::Order;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -21,7 +22,7 @@ pub fn read(text: Vec<u8>, elided: &[Attr]) -> (Model, Vec<Diagnostic>, Lines) {
         }
     }
     let Parser { model, mut problems, .. } = parser;
-    problems.sort_by_key(|(_, error)| error.offset());
+    problems.order_by_key(|(_, error)| error.offset());
     let lines = Lines::new(text.clone());
     let diagnostics = problems
         .iter()
@@ -68,7 +69,7 @@ fn split_modules(text: &[u8], range: Range<usize>) -> Vec<Range<usize>> {
     let mut cuts: Vec<_> =
         lines_starting(text, range.clone(), "// -----").filter(is_split).collect();
     cuts.extend(lines_starting(text, range.clone(), "// *** IR Dump"));
-    cuts.sort_by_key(|cut| cut.start);
+    cuts.order_by_key(|cut| cut.start);
     let starts = [range.start].into_iter().chain(cuts.iter().map(|cut| cut.end));
     starts
         .zip(cuts.iter().map(|cut| cut.start).chain([range.end]))

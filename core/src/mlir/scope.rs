@@ -3,6 +3,7 @@
 use super::parser::Parser;
 use crate::diagnostic::{Error, Result};
 use crate::ir::{BlockId, Name, Type, TypeKind, Value, ValueId};
+use crate::order::Order;
 use rustc_hash::FxHashMap;
 
 /// The names inside one function or module, which sees nothing of what is around it.
@@ -219,7 +220,7 @@ impl<'t> Parser<'t> {
             .drain()
             .flat_map(|(name, uses)| uses.into_iter().map(move |forward| (name, forward)));
         let mut uses: Vec<_> = uses.collect();
-        uses.sort_by_key(|(_, forward)| forward.offset);
+        uses.order_by_key(|(_, forward)| forward.offset);
         uses
     }
 

@@ -9,12 +9,23 @@ pub use profile::{Profile, Requirement, Rule};
 
 use crate::ir::{BlockId, Model, Name, Op, OpId};
 use crate::ops;
+use crate::order::Order;
 use graph::Graph;
 use serde::{Deserialize, Serialize};
+use std::sync::LazyLock;
 use support::Support;
 
 pub const HOST: &str = "CPU";
 pub const UNPLACED: &str = "UNPLACED";
+
+impl Profile {
+    pub fn gpu() -> &'static Self {
+        const ENCODED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/gpu.postcard"));
+        static GPU: LazyLock<Profile> =
+            LazyLock::new(|| postcard::from_bytes(ENCODED).expect("build.rs has encoded it"));
+        &GPU
+    }
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Placement {
@@ -168,7 +179,7 @@ impl Planner<'_> {
         let subsets = partition::subsets(is_supported, &graph.edges);
         let mut by_size: Vec<usize> =
             (0..subsets.len()).filter(|&index| is_supported[subsets[index][0]]).collect();
-        by_size.sort_by_key(|&index| std::cmp::Reverse(subsets[index].len()));
+        by_size.order_by_key(|&index| std::cmp::Reverse(subsets[index].len()));
         for (rank, &index) in by_size.iter().enumerate() {
             let placement = if rank < *max_partitions {
                 self.on_target()

@@ -1,5 +1,6 @@
 //! LiteRT's split of a graph into runs of delegated and of other nodes.
 
+use crate::order::Order;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
@@ -10,7 +11,7 @@ pub fn subsets(is_delegated: &[bool], edges: &[(usize, usize)]) -> Vec<Vec<usize
     let mut waiting = vec![0usize; is_delegated.len()];
     edges.iter().for_each(|&(_, to)| waiting[to] += 1);
     let mut edges = edges.to_vec();
-    edges.sort_unstable();
+    edges.order_by_key(|&(from, _)| from);
     let mut ready = [BinaryHeap::new(), BinaryHeap::new()];
     for node in (0..waiting.len()).filter(|&node| waiting[node] == 0) {
         ready[usize::from(is_delegated[node])].push(Reverse(node));

@@ -1,10 +1,8 @@
 //! A device, as data.
 
-use serde::Deserialize;
-use serde_json::Value;
-use std::sync::LazyLock;
+use serde::{Deserialize, Serialize};
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Profile {
     pub name: String,
@@ -25,7 +23,7 @@ pub struct Profile {
 }
 
 /// Ops without a rule are not supported.
-#[derive(Default, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Rule {
     /// Names in the TFL dialect, without `tfl.`.
@@ -40,7 +38,7 @@ pub struct Rule {
 
 /// A lone `usize` is an operand. A requirement on what the op does not have, or on a shape that
 /// the file does not give, is met.
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Requirement {
     /// The allowed numbers of operands.
@@ -55,8 +53,9 @@ pub enum Requirement {
     OperandType(usize, Vec<String>),
     /// The allowed pairs of operand and result type, as `from>to`.
     Converts(Vec<String>),
-    Attribute(String, Vec<Value>),
-    AttributeNot(String, Value),
+    /// Values as they are shown: `1`, `0.5`, `REFLECT`.
+    Attribute(String, Vec<String>),
+    AttributeNot(String, String),
     /// The result has one reader, which is one of these ops and gives floats.
     OnlyFeedsFloat(Vec<String>),
     /// A boolean that becomes float comes from an op, and has one reader, as does the result.
@@ -67,13 +66,4 @@ pub enum Requirement {
     SelectShapes,
     /// The result has `depth_multiplier` channels for each of the input's.
     DepthMultiplierFits,
-}
-
-impl Profile {
-    pub fn gpu() -> &'static Self {
-        static GPU: LazyLock<Profile> = LazyLock::new(|| {
-            serde_json::from_str(include_str!("gpu.json")).expect("the built-in profile is valid")
-        });
-        &GPU
-    }
 }

@@ -5,7 +5,6 @@ use super::profile::{Profile, Requirement, Rule};
 use crate::ir::{Attr, Model, Op, Type, ValueId};
 use crate::ops;
 use rustc_hash::FxHashMap;
-use serde_json::Value;
 use std::fmt::Display;
 
 pub struct Support<'p> {
@@ -243,17 +242,17 @@ impl Case<'_> {
             Requirement::Attribute(name, allowed) => {
                 if let Some(attr) = self.op.attr(name) {
                     require!(
-                        allowed.iter().any(|value| equals(attr, value)),
+                        allowed.contains(&shown(attr)),
                         "`{name}` is {}; the {device} takes only {}",
                         shown(attr),
-                        either(allowed.iter().map(|value| value.to_string().replace('"', "")))
+                        either(allowed)
                     );
                 }
             }
             Requirement::AttributeNot(name, refused) => {
                 if let Some(attr) = self.op.attr(name) {
                     require!(
-                        !equals(attr, refused),
+                        shown(attr) != *refused,
                         "`{name}` is {}, which the {device} does not take",
                         shown(attr)
                     );
@@ -349,14 +348,6 @@ impl Case<'_> {
             );
         }
         Ok(())
-    }
-}
-
-fn equals(attr: &Attr, value: &Value) -> bool {
-    match value {
-        Value::String(text) => attr.as_str() == Some(text),
-        Value::Bool(flag) => attr.as_int() == Some((*flag).into()),
-        _ => attr.as_number() == value.as_f64(),
     }
 }
 

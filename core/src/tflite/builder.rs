@@ -22,6 +22,8 @@ pub struct Encoded {
 struct Builder {
     tables: FlatBufferBuilder<'static>,
     tables_len: u64,
+    /// Most tensors have an empty buffer and empty quantization, which can all be one table.
+    empty: Option<Offset>,
     vectors: Vec<(u64, Blob)>,
     end: u64,
 }
@@ -38,7 +40,8 @@ enum Encoding {
 /// length does not depend on that guess, so a first call finds it.
 pub fn encode(model: &Attributes, tables_len: u64) -> Result<Encoded> {
     let tables = FlatBufferBuilder::new();
-    let mut builder = Builder { tables, tables_len, vectors: Vec::new(), end: tables_len };
+    let mut builder =
+        Builder { tables, tables_len, empty: None, vectors: Vec::new(), end: tables_len };
     let root = builder.table("Model", model)?;
     builder.tables.finish(root, Some(super::IDENTIFIER));
     Ok(Encoded { tables: builder.tables.finished_data().to_vec(), vectors: builder.vectors })
@@ -59,6 +62,18 @@ impl Builder {
             };
             encoded.push((field, self.field(field, attr).map_err(|error| error.within(key))?));
         }
+        if encoded.is_empty() {
+            return Ok(*self.empty.get_or_insert_with(|| {
+                let start = self.tables.start_table();
+                self.tables.end_table(start).as_union_value()
+            }));
+        }
+        // The widest fields first, so that none needs padding.
+        encoded.sort_by_key(|(_, encoding)| match encoding {
+            Encoding::Bits(_, scalar) => 8 - scalar.bytes(),
+            Encoding::Union(..) => 5,
+            _ => 4,
+        });
         let start = self.tables.start_table();
         for (field, encoding) in encoded {
             let slot = flatbuffers::field_index_to_field_offset(field.slot as u16);

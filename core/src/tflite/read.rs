@@ -17,11 +17,7 @@ pub fn read(file: Blob) -> Result<(Model, Vec<Diagnostic>)> {
         file: &file,
         model: Model::default(),
         diagnostics: Vec::new(),
-        codes: root
-            .tables("operator_codes")?
-            .iter()
-            .map(|code| read_code(code?))
-            .collect::<Result<_>>()?,
+        codes: read_codes(root)?,
         functions: function_names(&subgraphs)?,
         signatures: Vec::new(),
         buffers: Vec::new(),
@@ -72,14 +68,18 @@ pub fn builtin_code(fields: &Attributes) -> i64 {
     fields.int("builtin_code").unwrap_or(0).max(fields.int("deprecated_builtin_code").unwrap_or(0))
 }
 
-fn read_code(table: Table) -> Result<OpCode> {
-    let name = names::op_name(builtin_code(&table.rest(&[])?));
-    Ok(OpCode {
-        name,
-        custom: table.attr("custom_code")?,
-        version: table.int("version")?,
-        recent: Vec::new(),
-    })
+fn read_codes(root: Table) -> Result<Vec<OpCode>> {
+    let mut seen = FxHashSet::default();
+    let read = |table: Result<Table>| {
+        let table = table?;
+        let name = names::op_name(builtin_code(&table.rest(&[])?));
+        let (custom, version) = (table.attr("custom_code")?, table.int("version")?);
+        let custom_name =
+            table.text("custom_code")?.filter(|_| name == crate::ops::CUSTOM).unwrap_or_default();
+        let is_repeated = !seen.insert(Name::from(format!("{name} {version} {custom_name}")));
+        Ok(OpCode { name, custom, version, is_repeated, recent: Vec::new() })
+    };
+    root.tables("operator_codes")?.iter().map(read).collect()
 }
 
 /// Each subgraph's own name, unless it has none or shares it.

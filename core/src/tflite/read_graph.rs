@@ -23,6 +23,8 @@ pub struct OpCode {
     pub name: Name,
     pub custom: Option<Attr>,
     pub version: i64,
+    /// An earlier entry says the same.
+    pub is_repeated: bool,
     /// The attributes of the last few ops with this code, which most others repeat.
     pub recent: Vec<Attributes>,
 }
@@ -298,6 +300,9 @@ impl<'f> Subgraph<'f> {
             "builtin_options",
             "builtin_options_2",
         ])?;
+        if code.is_repeated {
+            fields.set("opcode_index", Attr::int(code_index as i64, Scalar::I64));
+        }
         let (offset, size) = (
             fields.remove("large_custom_options_offset"),
             fields.remove("large_custom_options_size"),

@@ -26,14 +26,27 @@ pub struct Shared<'m> {
 }
 
 impl Shared<'_> {
-    pub fn op_code(&mut self, code: i64, custom: Option<&Attr>, version: i64) -> usize {
+    /// `wanted` is the entry that the op used, where its file had the same code twice.
+    pub fn op_code(
+        &mut self,
+        wanted: Option<usize>,
+        code: i64,
+        custom: Option<&Attr>,
+        version: i64,
+    ) -> usize {
         let fields = Attributes::from([
             ("builtin_code", Attr::int(code, Scalar::I64)),
             ("deprecated_builtin_code", Attr::int(code.min(127), Scalar::I64)),
             ("custom_code", custom.cloned().unwrap_or(Attr::Unit)),
             ("version", Attr::int(version, Scalar::I64)),
         ]);
-        *self.code_index.entry(code_key(&fields)).or_insert_with(|| {
+        let key = code_key(&fields);
+        if let Some(wanted) = wanted
+            .filter(|&wanted| self.codes.get(wanted).is_some_and(|code| code_key(code) == key))
+        {
+            return wanted;
+        }
+        *self.code_index.entry(key).or_insert_with(|| {
             self.codes.push(fields);
             self.codes.len() - 1
         })
@@ -279,7 +292,11 @@ impl File {
             let end = after.iter().fold(flatbuffer_end, |end, (_, data)| {
                 end.next_multiple_of(ALIGNMENT) + data.len()
             });
-            let found = Offsets { tables_end, flatbuffer_end, trailer: self.trailer_offset(end) };
+            let found = Offsets {
+                tables_end,
+                flatbuffer_end,
+                trailer: self.trailer_offset(end).max(assumed.trailer),
+            };
             if found == assumed {
                 let mut pieces = vec![(0, encoded.tables.into())];
                 for (offset, data) in encoded.vectors {

@@ -303,7 +303,12 @@ fn write_operator(
         fields.set(union, table);
     }
     let custom = op.attr("custom_code").filter(|_| op.name == ops::CUSTOM);
-    let code = shared.op_code(code, custom, ops::version(model, op));
+    let code = shared.op_code(
+        fields.int("opcode_index").map(|index| index as usize),
+        code,
+        custom,
+        ops::version(model, op),
+    );
     fields.set("opcode_index", Attr::int(code as i64, Scalar::I64));
     fields.set("inputs", subgraph.indices(model, &[&*op.operands, &captured].concat())?);
 

@@ -81,6 +81,8 @@ pub struct FunctionInfo {
     pub ops: usize,
     /// Some op has a device.
     pub is_placed: bool,
+    /// Some op's device is a prediction.
+    pub is_predicted: bool,
 }
 
 impl FunctionInfo {
@@ -167,6 +169,9 @@ impl Workspace {
             module: function.module,
             name: function.name.clone(),
             ops: function.ops.len(),
+            is_predicted: self.working_ops(function).any(|op| {
+                !matches!(self.placements[op.index()].basis, Basis::None | Basis::Declared)
+            }),
             is_placed: function
                 .ops
                 .iter()

@@ -1,7 +1,7 @@
 //! A user's CSV of one number per op, such as a measured time.
 
 use super::Workspace;
-use crate::diagnostic::{Error, Result};
+use crate::diagnostic::{Error, Lines, Result};
 use crate::{fail, limits};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -19,7 +19,7 @@ const INDEX_HEADINGS: [&str; 7] =
     ["index", "#", "op index", "op_index", "node index", "node_index", "id"];
 
 struct Row {
-    line: u64,
+    line: usize,
     cells: Vec<String>,
 }
 
@@ -37,8 +37,13 @@ fn read_rows(text: &[u8], delimiter: u8) -> Vec<Row> {
         .trim(csv::Trim::All)
         .delimiter(delimiter)
         .from_reader(text);
+    let lines = Lines::new(text.to_vec().into());
+    // A record starts where the one before ended, which may be before some line breaks.
+    let line = |start: usize| {
+        lines.line(start + text[start..].iter().take_while(|byte| b"\r\n".contains(byte)).count())
+    };
     let row = |record: csv::ByteRecord| Row {
-        line: record.position().map_or(0, csv::Position::line),
+        line: record.position().map_or(0, |position| line(position.byte() as usize)),
         cells: record.iter().map(|cell| String::from_utf8_lossy(cell).trim().to_owned()).collect(),
     };
     reader

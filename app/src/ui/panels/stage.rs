@@ -232,8 +232,12 @@ impl App {
         let precisions = (0..).zip(&legend.precisions).filter(|(_, (.., ops))| *ops > 0);
         let mut groups = vec![
             group(
-                if session.summary.runtime.is_some() { "Device (predicted)" } else { "Device" }
-                    .into(),
+                if session.function().is_some_and(|function| function.is_predicted) {
+                    "Device (predicted)"
+                } else {
+                    "Device"
+                }
+                .into(),
                 devices.map(|((name, ops), color)| entry("device", name, *ops, color)).collect(),
             ),
             group(

@@ -1,0 +1,122 @@
+import { readFileSync, readdirSync } from "node:fs";
+import { gzipSync } from "node:zlib";
+import { CNN, CORPUS, expect, hasCorpus, layered, made, sample, test } from "./lens.js";
+
+test("a dropped TAC file shows its own devices and types", async ({ lens, page }) => {
+  await lens.drop(sample("tac-placement.mlir"));
+  expect(await lens.legend()).toMatchObject({ GPU: 6, CPU: 4, f32: 5, int8: 2, "hybrid int8": 1 });
+  expect([await lens.hue(2), await lens.hue(7)]).toEqual(["blue", "orange"]);
+  const before = await lens.bounds(7);
+  await page.getByLabel("Colour").selectOption("Inference type");
+  await expect.poll(() => lens.hue(7)).toBe("green");
+  expect(await lens.bounds(7)).toEqual(before);
+});
+
+test("an op left on the CPU says why", async ({ lens }) => {
+  await lens.button(/^GPU blocker/).click();
+  await expect(lens.panel).toContainText("3 of 6 ops would run on the GPU");
+  await lens.button("See why").click();
+  await expect(lens.panel).toContainText("beta is 2; the GPU takes only 1");
+  expect([await lens.hue(6), await lens.hue(7), await lens.hue(8)]).toEqual(["blue", "orange", "orange"]);
+  await lens.clickOp(8);
+  await expect(lens.panel).toContainText("supported, but op 7 (softmax) cuts it off");
+});
+
+test("a file of another dialect opens coloured by inference type", async ({ lens, page }) => {
+  await lens.open(sample("quantized-stablehlo.mlir"));
+  await expect(page.getByLabel("Colour")).toHaveValue("Inference type");
+  expect(await lens.legend()).toMatchObject({ UNPLACED: 9, int8: 1, "hybrid int8": 1 });
+  expect([await lens.hue(2), await lens.hue(4), await lens.hue(6)]).toEqual(["green", "blue", "pink"]);
+});
+
+test("every sample opens from the menu without a problem", async ({ lens, page }) => {
+  const files = readdirSync("www/samples").filter((name) => !name.endsWith(".npy"));
+  const opened = [];
+  for (const index of files.keys()) {
+    await lens.button("Samples").click();
+    await page.locator(".items button").nth(index).click();
+    await expect(page.locator(".file")).not.toHaveText(opened.at(-1) ?? "");
+    await expect(lens.panel).toContainText("Op counts");
+    await expect(lens.button(/^Problems/)).toBeHidden();
+    opened.push(await page.locator(".file").textContent());
+  }
+  expect(opened.sort()).toEqual(files);
+});
+
+test("a file that is no model gets a message, and the open one stays", async ({ lens, page }) => {
+  await lens.open(made("model.tflite", "<!DOCTYPE html>"), "error");
+  await expect(page.getByRole("alert")).toContainText("Cannot open model.tflite: this is a web page");
+  await lens.open(CNN);
+  await lens.open(made("cut.tflite", readFileSync(CNN).subarray(0, 30_000)), "error");
+  await expect(page.getByRole("alert")).toContainText("cut short");
+  await lens.button("Dismiss").click();
+  await lens.clickOp(2);
+});
+
+test("a broken line is placed, and the rest is drawn", async ({ lens }) => {
+  await lens.open(made("model.mlir.txt", readFileSync(sample("gpu-blocker.mlir"), "utf8").replace("(%mixed)", "(%mixed")));
+  await expect(lens.panel).toContainText("line 10, column 39");
+  await expect(lens.panel).toContainText("expected , or ), found :");
+  expect(await lens.hue(4)).toBe("blue");
+});
+
+test("at most 450 KB load before the first graph", async ({ lens, context, page }) => {
+  const fetched = new Set();
+  let isDrawn = false;
+  // The rest is held back, so the graph cannot depend on it.
+  await context.route(/(worker\.wasm|view\.js|compute\.js|editor\.js)$/, () => {});
+  context.on("response", (response) => isDrawn || fetched.add(new URL(response.url()).pathname));
+  await page.reload();
+  await lens.open(CNN);
+  isDrawn = true;
+  const files = [...fetched].filter((path) => path.startsWith("/")).map((path) => `dist${path.replace(/\/$/, "/index.html")}`);
+  expect(files).toContain("dist/ui.wasm");
+  expect(files.reduce((sum, file) => sum + gzipSync(readFileSync(file), { level: 9 }).length, 0)).toBeLessThanOrEqual(450_000);
+});
+
+test("the element loads bytes and URLs, and tells what happens", async ({ lens }) => {
+  const log = await lens.element.evaluate(async (element) => {
+    const log = [element.dataset.state];
+    for (const type of ["ready", "error", "select"]) element.addEventListener(type, ({ detail }) => log.push(`${type} ${JSON.stringify(detail)}`));
+    await element.load(await (await fetch("samples/shapes-cnn.tflite")).arrayBuffer());
+    log.push(element.dataset.state);
+    element.select(4);
+    await new Promise((resolve) => element.addEventListener("select", resolve));
+    await element.load("missing.tflite").catch((error) => log.push(error.message));
+    return log.sort();
+  });
+  const missing = "Cannot open missing.tflite: the server answered 404.";
+  expect(log).toEqual([missing, "empty", `error {"message":"${missing}"}`, "ready", "ready null", 'select {"index":4,"name":"tfl.add"}']);
+});
+
+test("a second file replaces one that is loading, and loading can be cancelled", async ({ lens, page, context }) => {
+  await page.locator("input[type=file]").setInputFiles(layered(5000));
+  await lens.open(CNN);
+  expect(await lens.legend()).toEqual({ GPU: 8, f32: 8 });
+  await context.route("**/slow.tflite", () => {});
+  await lens.element.evaluate((element) => element.setAttribute("src", "slow.tflite"));
+  await expect(lens.element).toHaveAttribute("data-state", "loading");
+  await lens.button("Cancel").click();
+  await expect(lens.element).toHaveAttribute("data-state", "ready");
+  await lens.clickOp(1);
+});
+
+test("every real model and every TAC file draws", async ({ lens, page }) => {
+  test.skip(!hasCorpus, `there is no ${CORPUS}`);
+  const facts = JSON.parse(readFileSync(`${CORPUS}/tflite/facts.json`));
+  const models = Object.keys(facts).filter((name) => name.startsWith("real/"));
+  const texts = readdirSync(`${CORPUS}/mlir/tac`, { recursive: true }).filter((name) => name.endsWith(".mlir"));
+  expect([models.length, texts.length]).toEqual([29, 12]);
+  const colours = () => lens.canvas.evaluate((canvas) => new Set(new Uint32Array(canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.buffer)).size);
+  for (const name of models) {
+    await lens.open(`${CORPUS}/tflite/${name}`);
+    const { CPU = 0, GPU = 0 } = await lens.legend();
+    expect([name, CPU + GPU]).toEqual([name, facts[name].operators[0]]);
+    await expect(page.getByLabel("Function").locator("option")).toHaveText(facts[name].operators.map((count) => new RegExp(`\\(${count} ops?\\)`)));
+    expect(await colours()).toBeGreaterThan(50);
+  }
+  for (const name of texts) {
+    await lens.open(`${CORPUS}/mlir/tac/${name}`);
+    expect(await colours()).toBeGreaterThan(50);
+  }
+});
