@@ -15,9 +15,8 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from playwright.sync_api import ConsoleMessage, Error, Page
-
 from common import LOOPBACK, emit, fresh_page, is_loopback, serve
+from playwright.sync_api import ConsoleMessage, Error, Page
 
 Result = dict[str, Any]
 

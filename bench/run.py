@@ -61,13 +61,14 @@ def kernel() -> None:
             for _ in range(15):
                 took = seconds(partial(numpy_kernel, weights, axis))
                 times.setdefault("numpy", []).append(1000 * took)
-                for name in ("scalar", "simd", "simd_dragging"):
+                for name in ("scalar", "simd", "scalar_dragging", "simd_dragging"):
                     took, mse = page.evaluate("([name, a]) => timeKernel(name, a)", [name, axis])
                     if abs(mse / expected - 1) > 1e-3:
                         raise SystemExit(f"{name} gives an MSE of {mse}, and NumPy {expected}")
                     times.setdefault(name, []).append(took)
         ms = {f"{name}_ms": statistics.median(runs) for name, runs in times.items()}
         ratios = {f"x_{name}": ms[f"{name}_ms"] / ms["simd_ms"] for name in ("numpy", "scalar")}
+        ratios["x_scalar_dragging"] = ms["scalar_dragging_ms"] / ms["simd_dragging_ms"]
         emit(bench="kernel", elements=weights.size, axis=axis, **ms, **ratios)
 
 

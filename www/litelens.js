@@ -119,6 +119,10 @@ export class LiteLens extends HTMLElement {
   changeState(state, message) {
     this.dataset.state = state;
     if (state === "loading" && !message) return;
+    // The keys then work at once.
+    if (state === "ready" && this.ownsPage && document.activeElement === document.body) {
+      this.#root.querySelector("canvas")?.focus({ focusVisible: false });
+    }
     const loading = this.#loading;
     this.#loading = undefined;
     if (message) loading?.reject(new Error(message));

@@ -59,9 +59,8 @@ test("a large graph opens grouped; groups open, close and undo", async ({ lens, 
   await expect.poll(() => lens.bounds(first)).toBeNull();
   await lens.button("Expand all").click();
   await expect.poll(() => lens.bounds(999)).not.toBeNull();
-  await page.getByLabel("Group").selectOption("Partition");
+  await page.getByLabel("Group", { exact: true }).selectOption("Partition");
   await expect.poll(() => lens.bounds(0)).toBeNull();
-  // The CPU partition is closed, and is a few rows below the open GPU one.
   await lens.canvas.press("ArrowDown");
   await expect(lens.title).toHaveText(/^(GPU|CPU|Input|Output)$/);
 });

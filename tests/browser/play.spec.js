@@ -98,7 +98,7 @@ test("a version 1 link opens whole", async ({ lens, page }) => {
   await page.goto("./#v=1&sample=shapes-cnn.tflite&color=size&group=scope&open=0&toggled=13&op=3&source=1&table=1&search=conv");
   await expect(lens.title).toContainText("op 3");
   await expect(page.getByLabel("Colour")).toHaveValue("Weight size");
-  await expect(page.getByLabel("Group")).toHaveValue("Name scope");
+  await expect(page.getByLabel("Group", { exact: true })).toHaveValue("Name scope");
   await expect(page.getByRole("row")).toHaveCount(5);
   await expect(page.locator(".cm-activeLine")).toContainText("block/conv_b");
   await expect.poll(() => lens.bounds(3)).not.toBeNull();

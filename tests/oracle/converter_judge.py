@@ -1,4 +1,4 @@
-"""Compare the .mlir files that we wrote in a folder with what LiteRT's MLIR makes of their sources."""
+"""Compare the .mlir files that we wrote in a folder with how LiteRT's MLIR reads their sources."""
 
 import multiprocessing
 import sys

@@ -266,7 +266,9 @@ impl App {
         yew::Callback::from(move |event: KeyboardEvent| {
             let target = event.composed_path().get(0).unchecked_into::<HtmlElement>();
             let is_typing = target.is_content_editable()
-                || target.matches("input[type=search], input[type=text], select").unwrap_or(false);
+                || target
+                    .matches("input:not([type=range], [type=checkbox]), select")
+                    .unwrap_or(false);
             let (key, has_command) = (event.key(), event.ctrl_key() || event.meta_key());
             let on_graph = canvas.cast::<HtmlElement>().as_ref() == Some(&target);
             let is_ours = match key.as_str() {

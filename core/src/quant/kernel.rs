@@ -1,39 +1,44 @@
 //! The loops over every element. `wide` compiles them to SIMD128, SSE or NEON.
 //!
-//! Values must be finite, which [`zero_non_finite`] sees to. Zero pads the last vector: it has no error under any scheme.
+//! Values must be finite, which [`zero_non_finite`] sees to. Zeros pad the last group of a
+//! block: zero has no error under any scheme.
 
 use super::channels::{Channels, Piece};
 use super::scheme::Grid;
 use bytemuck::cast;
+use std::array::from_fn;
+use std::hint::black_box;
 use wide::{f32x4, i32x4};
 
 pub const BINS: usize = 256;
 /// Values between two flushes of the f32 sums, which would otherwise lose precision.
 pub const BLOCK: usize = 1024;
 const LANES: usize = 4;
-const VECTORS: usize = BLOCK / LANES;
-/// Neighbours often fall in one bin, and a counter cannot be raised twice at once.
-const COUNTERS: usize = 8;
+/// The values that one turn of a loop takes.
+const GROUP: usize = 4 * LANES;
+const GROUPS: usize = BLOCK / GROUP;
 
-/// Calls `step` with the position and the values of each vector, and returns their number.
+type Group = [f32x4; 4];
+
+/// Calls `step` with the position in its block and the values of each group.
 #[inline(always)]
-fn each_vector(values: &[f32], mut step: impl FnMut(usize, f32x4)) -> usize {
-    let (whole, rest) = values.as_chunks::<LANES>();
-    let (pairs, odd) = whole.as_chunks::<2>();
-    for (index, pair) in pairs.iter().enumerate() {
-        step(2 * index % VECTORS, pair[0].into());
-        step(2 * index % VECTORS + 1, pair[1].into());
-    }
-    if let [last] = odd {
-        step((whole.len() - 1) % VECTORS, (*last).into());
+fn each_group(values: &[f32], mut step: impl FnMut(usize, Group)) {
+    let (whole, rest) = values.as_chunks::<GROUP>();
+    for (index, &group) in whole.iter().enumerate() {
+        step(index % GROUPS, cast(group));
     }
     if !rest.is_empty() {
         step(
-            whole.len() % VECTORS,
-            std::array::from_fn(|lane| rest.get(lane).copied().unwrap_or(0.0)).into(),
+            whole.len() % GROUPS,
+            cast::<[f32; GROUP], _>(from_fn(|at| rest.get(at).copied().unwrap_or(0.0))),
         );
     }
-    values.len().div_ceil(LANES)
+}
+
+/// Combines in a tree, so that the steps do not wait for each other.
+#[inline(always)]
+fn reduce<T>([a, b, c, d]: [T; 4], combine: impl Fn(T, T) -> T) -> T {
+    combine(combine(a, b), combine(c, d))
 }
 
 /// Returns the least and the greatest finite value, and how many others there were.
@@ -60,8 +65,7 @@ pub fn zero_non_finite(values: &mut [f32]) -> (f32, f32, u64) {
             }
         }
     }
-    let min = min.to_array().into_iter().fold(f32::MAX, f32::min);
-    let max = max.to_array().into_iter().fold(f32::MIN, f32::max);
+    let (min, max) = (reduce(min.to_array(), f32::min), reduce(max.to_array(), f32::max));
     if min <= max { (min, max, non_finite) } else { (0.0, 0.0, non_finite) }
 }
 
@@ -72,44 +76,29 @@ pub fn ranges(values: &[f32], channels: Channels) -> Vec<(f32, f32)> {
         let range = &mut ranges[channel];
         *range = (range.0.min(min), range.1.max(max));
     };
-    let (mut pattern, mut lanes) = (Vec::new(), [[f32x4::ZERO; VECTORS]; 2]);
-    let flush = |pattern: &[usize],
-                 lanes: &mut [[f32x4; VECTORS]; 2],
-                 widen: &mut dyn FnMut(usize, f32, f32)| {
-        let [mins, maxes]: [[f32; BLOCK]; 2] =
-            cast(std::mem::replace(lanes, [[f32x4::ZERO; VECTORS]; 2]));
+    const EMPTY: [[Group; GROUPS]; 2] = [[[f32x4::ZERO; 4]; GROUPS]; 2];
+    let (mut pattern, mut lanes) = (Vec::new(), EMPTY);
+    let flush = |pattern: &[usize], lanes: &mut _, widen: &mut dyn FnMut(usize, f32, f32)| {
+        let [mins, maxes]: [[f32; BLOCK]; 2] = cast(std::mem::replace(lanes, EMPTY));
         pattern.iter().enumerate().for_each(|(at, &channel)| widen(channel, mins[at], maxes[at]));
     };
     channels.walk(values, |piece| match piece {
         Piece::Run(channel, run) => {
-            let (mut min, mut max) = ([f32x4::ZERO; 2], [f32x4::ZERO; 2]);
-            each_vector(
-                run,
-                #[inline(always)]
-                |_, x| {
-                    (min, max) = ([min[1], min[0].fast_min(x)], [max[1], max[0].fast_max(x)]);
-                },
-            );
-            widen(
-                channel,
-                cast::<_, [f32; 8]>(min).into_iter().fold(0.0, f32::min),
-                cast::<_, [f32; 8]>(max).into_iter().fold(0.0, f32::max),
-            );
+            let (mut min, mut max) = (f32x4::ZERO, f32x4::ZERO);
+            each_group(run, |_, x| {
+                min = min.fast_min(reduce(x, f32x4::fast_min));
+                max = max.fast_max(reduce(x, f32x4::fast_max));
+            });
+            widen(channel, reduce(min.to_array(), f32::min), reduce(max.to_array(), f32::max));
         }
         Piece::Pattern(next) => {
             flush(&pattern, &mut lanes, &mut widen);
             pattern = next.to_vec();
         }
-        Piece::Mixed(block) => {
-            each_vector(
-                block,
-                #[inline(always)]
-                |at, x| {
-                    (lanes[0][at], lanes[1][at]) =
-                        (lanes[0][at].fast_min(x), lanes[1][at].fast_max(x))
-                },
-            );
-        }
+        Piece::Mixed(block) => each_group(block, |at, x| {
+            lanes[0][at] = from_fn(|vector| lanes[0][at][vector].fast_min(x[vector]));
+            lanes[1][at] = from_fn(|vector| lanes[1][at][vector].fast_max(x[vector]));
+        }),
     });
     flush(&pattern, &mut lanes, &mut widen);
     ranges
@@ -122,6 +111,31 @@ struct Grids {
     inverse: f32x4,
     least: f32x4,
     greatest: f32x4,
+}
+
+/// Browsers rebuild a vector constant at each use, so the loops get theirs as unknown values.
+#[derive(Clone, Copy)]
+struct Constants {
+    last_bit: f32x4,
+    /// Adding this leaves no bits for a fraction, so the sum is rounded to a whole number.
+    rounder: f32x4,
+    /// A quarter, which is half a step squared.
+    clipping: f32x4,
+    /// From 2^15 up, an f32 has eight bits of fraction, so the second byte of a sum is a bin.
+    middle_bin: f32x4,
+    bin_byte: i32x4,
+}
+
+impl Constants {
+    fn new() -> Self {
+        black_box(Self {
+            last_bit: cast(i32x4::ONE),
+            rounder: f32x4::splat(12_582_912.0),
+            clipping: f32x4::splat(0.25),
+            middle_bin: f32x4::splat(32_768.0 + BINS as f32 / 2.0),
+            bin_byte: i32x4::splat(0xFF00),
+        })
+    }
 }
 
 impl Grids {
@@ -137,21 +151,28 @@ impl Grids {
 
     /// The error of each value, and a mask of those that lie beyond the grid.
     #[inline(always)]
-    fn error(&self, x: f32x4) -> (f32x4, f32x4) {
-        // Adding this leaves no bits for a fraction, so the sum is rounded to a whole number.
-        const ROUNDER: f32x4 = f32x4::splat(12_582_912.0);
+    fn error<const MAY_CLIP: bool>(&self, x: f32x4, constants: &Constants) -> (f32x4, i32x4) {
         let steps = x * self.inverse;
-        let inside = steps.fast_max(self.least).fast_min(self.greatest);
-        // That rounding sends ties to even. Setting the last bit moves a tie away from zero, as
+        let inside =
+            if MAY_CLIP { steps.fast_max(self.least).fast_min(self.greatest) } else { steps };
+        // The sum rounds ties to even. Setting the last bit moves a tie away from zero, as
         // TFLite's converter does, and takes no other value across one.
-        let rounded = (inside | cast::<_, f32x4>(i32x4::ONE)) + ROUNDER - ROUNDER;
-        (rounded * self.scale - x, (steps - inside).abs().simd_ge(f32x4::HALF))
+        let rounded = (inside | constants.last_bit) + constants.rounder - constants.rounder;
+        let beyond = steps - inside;
+        let is_clipped = if MAY_CLIP {
+            cast((beyond * beyond).simd_ge(constants.clipping))
+        } else {
+            i32x4::ZERO
+        };
+        (rounded * self.scale - x, is_clipped)
     }
 }
 
-/// The error of one value.
-pub fn error_of(grid: &Grid, value: f32) -> f32 {
-    Grids::new([grid; LANES]).error(f32x4::splat(value)).0.to_array()[0]
+/// The larger error of a range's two ends, and whether either lies beyond the grid.
+pub fn error_at_ends(grid: &Grid, (min, max): (f32, f32)) -> (f32, bool) {
+    let (error, is_clipped) =
+        Grids::new([grid; LANES]).error::<true>([min, max, 0.0, 0.0].into(), &Constants::new());
+    (reduce(error.abs().to_array(), f32::max), is_clipped.any())
 }
 
 /// A histogram from `-limit` to `limit`, with what else one pass can tell.
@@ -162,115 +183,143 @@ pub struct Tally {
     pub clipped: u64,
 }
 
+/// Raising counters is the one step that vectors cannot do, so each counts a pair of values.
 struct Counter {
-    counts: [[u32; BINS]; COUNTERS],
-    /// The second byte of each is a bin.
-    bins: [f32x4; VECTORS],
+    pair_counts: Box<[u32; BINS * BINS]>,
+    /// The two low bytes of each lane are two values' bins. They are counted a block later, just
+    /// before they are replaced, so that counting and arithmetic overlap.
+    pairs: [[i32x4; 2]; GROUPS],
     to_bins: f32,
+    constants: Constants,
     padding: u64,
-    tally: Tally,
+    /// In bins, where squares neither overflow nor vanish.
+    sum_of_squares: f64,
+    largest_square: f32x4,
+    clipped: u64,
+}
+
+#[inline(always)]
+fn count_pairs(pair_counts: &mut [u32; BINS * BINS], pairs: &[i32x4; 2]) {
+    for &[pair, _] in bytemuck::cast_ref::<_, [[u16; 2]; GROUP / 2]>(pairs) {
+        pair_counts[usize::from(pair)] += 1;
+    }
 }
 
 impl Counter {
     /// No value may be larger than `limit`.
     fn new(limit: f32) -> Self {
-        let tally = Tally { counts: [0; BINS], sum_of_squares: 0.0, largest: 0.0, clipped: 0 };
         Self {
-            counts: [[0; BINS]; COUNTERS],
-            bins: [f32x4::ZERO; VECTORS],
+            pair_counts: vec![0; BINS * BINS].try_into().expect("the sizes are the same"),
+            pairs: [[i32x4::ZERO; 2]; GROUPS],
             to_bins: (BINS as f32 / 2.0 - 0.01) / limit,
+            constants: Constants::new(),
             padding: 0,
-            tally,
+            sum_of_squares: 0.0,
+            largest_square: f32x4::ZERO,
+            clipped: 0,
         }
     }
 
-    /// Counts what `measure` makes of at most [`BLOCK`] values.
-    #[inline(always)]
-    fn add(&mut self, block: &[f32], measure: impl Fn(usize, f32x4) -> (f32x4, f32x4)) {
-        // From 2^15 up, an f32 has eight bits of fraction, and the whole part starts at byte 1.
-        const MIDDLE_BIN: f32x4 = f32x4::splat(32_768.0 + BINS as f32 / 2.0);
-        let (to_bins, bins) = (f32x4::splat(self.to_bins), &mut self.bins);
-        let (mut squares, mut largest, mut clipped) = (f32x4::ZERO, f32x4::ZERO, i32x4::ZERO);
-        let vectors = each_vector(
+    /// Counts what `measure` makes of each vector of at most [`BLOCK`] values.
+    #[inline(never)]
+    fn add(&mut self, block: &[f32], measure: impl Fn(usize, f32x4, &Constants) -> (f32x4, i32x4)) {
+        let (to_bins, constants, pairs) =
+            (f32x4::splat(self.to_bins), self.constants, &mut self.pairs);
+        let pair_counts = &mut *self.pair_counts;
+        let (mut squares, mut largest, mut clipped) =
+            (f32x4::ZERO, self.largest_square, i32x4::ZERO);
+        each_group(
             block,
             #[inline(always)]
             |at, x| {
-                let (value, is_clipped) = measure(at, x);
-                // In bins, squares neither overflow nor vanish.
-                let position = value * to_bins;
-                bins[at] = position + MIDDLE_BIN;
-                squares += position * position;
-                largest = largest.fast_max(value.abs());
-                clipped -= cast::<_, i32x4>(is_clipped);
+                count_pairs(pair_counts, &pairs[at]);
+                let mut pair = |first: usize| {
+                    let (a, a_is_clipped) = measure(4 * at + first, x[first], &constants);
+                    let (b, b_is_clipped) = measure(4 * at + first + 1, x[first + 1], &constants);
+                    let (a, b) = (a * to_bins, b * to_bins);
+                    let bin = |position: f32x4| {
+                        cast::<_, i32x4>(position + constants.middle_bin) & constants.bin_byte
+                    };
+                    pairs[at][first / 2] = bin(a) | bin(b) >> 8;
+                    squares += a * a + b * b;
+                    largest = largest.fast_max((a * a).fast_max(b * b));
+                    clipped -= a_is_clipped + b_is_clipped;
+                };
+                pair(0);
+                pair(2);
             },
         );
-        self.tally.sum_of_squares += f64::from(squares.reduce_add());
-        self.tally.largest = largest.to_array().into_iter().fold(self.tally.largest, f32::max);
-        self.tally.clipped += clipped.reduce_add() as u64;
-        let counted = vectors.next_multiple_of(COUNTERS / LANES);
-        self.bins[vectors..counted].fill(MIDDLE_BIN);
-        self.padding += (counted * LANES - block.len()) as u64;
-        self.count(counted);
-    }
-
-    #[inline(never)]
-    fn count(&mut self, vectors: usize) {
-        for bins in bytemuck::cast_slice::<_, [[u8; 4]; COUNTERS]>(&self.bins[..vectors]) {
-            macro_rules! raise {
-                ($($counter:literal)*) => { $(self.counts[$counter][usize::from(bins[$counter][1])] += 1;)* };
-            }
-            raise!(0 1 2 3 4 5 6 7);
-        }
+        self.sum_of_squares += f64::from(squares.reduce_add());
+        self.largest_square = largest;
+        self.clipped += clipped.reduce_add() as u64;
+        self.padding += (block.len().next_multiple_of(GROUP) - block.len()) as u64;
     }
 
     fn finish(mut self) -> Tally {
-        self.tally.counts = std::array::from_fn(|bin| {
-            self.counts.iter().map(|counts| u64::from(counts[bin])).sum()
-        });
-        self.tally.counts[BINS / 2] -= self.padding;
-        self.tally.sum_of_squares /= f64::from(self.to_bins).powi(2);
-        self.tally
+        self.pairs.iter().for_each(|pairs| count_pairs(&mut self.pair_counts, pairs));
+        // Those that `pairs` started with.
+        self.pair_counts[0] -= BLOCK as u32 / 2;
+        let (mut first_counts, mut second_counts) = ([0u32; BINS], [0u32; BINS]);
+        for (row, first) in self.pair_counts.as_chunks::<BINS>().0.iter().zip(&mut first_counts) {
+            *first = row.iter().sum();
+            row.iter().zip(&mut second_counts).for_each(|(count, second)| *second += count);
+        }
+        let mut counts: [u64; BINS] =
+            from_fn(|bin| u64::from(first_counts[bin]) + u64::from(second_counts[bin]));
+        counts[BINS / 2] -= self.padding;
+        let to_bins = f64::from(self.to_bins);
+        let largest = f64::from(reduce(self.largest_square.to_array(), f32::max)).sqrt() / to_bins;
+        Tally {
+            counts,
+            sum_of_squares: self.sum_of_squares / to_bins.powi(2),
+            largest: largest as f32,
+            clipped: self.clipped,
+        }
     }
 }
 
 pub fn tally_values(values: &[f32], limit: f32) -> Tally {
     let mut counter = Counter::new(limit);
-    for block in values.chunks(BLOCK) {
-        counter.add(
-            block,
-            #[inline(always)]
-            |_, x| (x, f32x4::ZERO),
-        );
-    }
+    values.chunks(BLOCK).for_each(|block| counter.add(block, |_, x, _| (x, i32x4::ZERO)));
     counter.finish()
 }
 
-/// Rounds each value to its channel's grid, and tallies the errors.
-pub fn tally_errors(values: &[f32], channels: Channels, grids: &[Grid], limit: f32) -> Tally {
+/// Rounds each value to its channel's grid, and tallies the errors. `may_clip` can be false only
+/// if no channel's ends lie beyond its grid.
+pub fn tally_errors(
+    values: &[f32],
+    channels: Channels,
+    grids: &[Grid],
+    limit: f32,
+    may_clip: bool,
+) -> Tally {
+    let tally = if may_clip { tally_errors_with::<true> } else { tally_errors_with::<false> };
+    tally(values, channels, grids, limit)
+}
+
+fn tally_errors_with<const MAY_CLIP: bool>(
+    values: &[f32],
+    channels: Channels,
+    grids: &[Grid],
+    limit: f32,
+) -> Tally {
     let mut counter = Counter::new(limit);
-    let mut lanes = [Grids::default(); VECTORS];
+    let mut lanes = [Grids::default(); BLOCK / LANES];
     channels.walk(values, |piece| match piece {
         Piece::Run(channel, run) => {
             let grid = Grids::new([&grids[channel]; LANES]);
-            run.chunks(BLOCK).for_each(|block| {
-                counter.add(
-                    block,
-                    #[inline(always)]
-                    |_, x| grid.error(x),
-                )
-            });
+            for block in run.chunks(BLOCK) {
+                counter.add(block, move |_, x, constants| grid.error::<MAY_CLIP>(x, constants));
+            }
         }
         Piece::Pattern(pattern) => {
             for (lanes, channels) in lanes.iter_mut().zip(pattern.chunks(LANES)) {
-                *lanes =
-                    Grids::new(std::array::from_fn(|lane| &grids[channels[lane % channels.len()]]));
+                *lanes = Grids::new(from_fn(|lane| &grids[channels[lane % channels.len()]]));
             }
         }
-        Piece::Mixed(block) => counter.add(
-            block,
-            #[inline(always)]
-            |at, x| lanes[at].error(x),
-        ),
+        Piece::Mixed(block) => {
+            counter.add(block, |at, x, constants| lanes[at].error::<MAY_CLIP>(x, constants))
+        }
     });
     counter.finish()
 }

@@ -106,12 +106,10 @@ impl Weights {
         let (_, ranges) =
             self.ranges.get_or_insert_with(|| (channels, kernel::ranges(&self.values, channels)));
         let grids: Vec<Grid> = ranges.iter().map(|&(min, max)| scheme.grid(min, max)).collect();
-        let limit = grids
-            .iter()
-            .zip(&*ranges)
-            .map(|(grid, &range)| largest_error(grid, range))
-            .fold(SMALLEST_LIMIT, f32::max);
-        let tally = kernel::tally_errors(&self.values, channels, &grids, limit);
+        let bounds = grids.iter().zip(&*ranges).map(|(grid, &range)| largest_error(grid, range));
+        let (limit, may_clip) =
+            bounds.fold((SMALLEST_LIMIT, false), |all, one| (all.0.max(one.0), all.1 || one.1));
+        let tally = kernel::tally_errors(&self.values, channels, &grids, limit, may_clip);
         let count = (self.distribution.count / self.repeats).max(1) as f64;
         let first = ((grids[0].scale, grids[0].scale), (grids[0].zero_point, grids[0].zero_point));
         let (scales, zero_points) = grids.iter().fold(first, |(scales, points), grid| {
@@ -136,8 +134,9 @@ impl Weights {
 
 /// A bound on the error of any value in the range: half a step, or what clipping takes off an
 /// end, plus f32's own rounding. No error is larger than its value, since zero is on the grid.
-fn largest_error(grid: &Grid, (min, max): (f32, f32)) -> f32 {
+/// Also says whether any value is clipped.
+fn largest_error(grid: &Grid, (min, max): (f32, f32)) -> (f32, bool) {
     let largest = max.max(-min);
-    let clipped = kernel::error_of(grid, min).abs().max(kernel::error_of(grid, max).abs());
-    (clipped.max(grid.scale / 2.0) + largest * (4.0 * f32::EPSILON)).min(largest)
+    let (at_ends, clips) = kernel::error_at_ends(grid, (min, max));
+    ((at_ends.max(grid.scale / 2.0) + largest * (4.0 * f32::EPSILON)).min(largest), clips)
 }

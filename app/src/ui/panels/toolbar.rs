@@ -64,15 +64,13 @@ impl App {
             if let Some(file) = input.files().and_then(|files| files.get(0)) {
                 host.set_state("loading", "");
                 open.emit(file);
+                // So that the same file can be picked again.
+                input.set_value("");
             }
-        });
-        // Emptied before each pick, so that the same file can be picked again.
-        let onclick = Callback::from(|event: MouseEvent| {
-            event.target_unchecked_into::<HtmlInputElement>().set_value("")
         });
         let mut items = vec![
             text("span", "brand", "LiteLens"),
-            html! { <input type="file" hidden=true aria-label="Model file" ref={&self.nodes.picker} {oninput} {onclick} /> },
+            html! { <input type="file" hidden=true aria-label="Model file" ref={&self.nodes.picker} {oninput} /> },
             self.open_button("Open"),
             self.menu(Menu::Samples, "Samples", || self.samples()),
             text("span", "file", self.session.as_ref().map_or("", |session| &session.source.name)),

@@ -8,8 +8,13 @@ use web_sys::{HtmlInputElement, HtmlSelectElement};
 use yew::prelude::*;
 use yew::virtual_dom::{VList, VTag};
 
+/// Keyed by position. Yew pairs unkeyed children from the end, so one added there would replace
+/// all the others, and the focus with them.
 fn list(children: Vec<Html>) -> Html {
-    VList::with_children(children, None).into()
+    let keyed = |(index, child): (usize, Html)| {
+        VList::with_children(vec![child], Some(index.into())).into()
+    };
+    VList::with_children(children.into_iter().enumerate().map(keyed).collect(), None).into()
 }
 
 pub fn el(tag: &'static str, class: &'static str, children: Vec<Html>) -> Html {
