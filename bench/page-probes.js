@@ -28,21 +28,17 @@
     return [performance.now() - start, mse];
   }
 
-  /** The longest gap between two turns of the main thread, since the page was opened. */
-  let longestBlock = 0;
-  let lastTurn = performance.now();
-  if (document.querySelector("lite-lens")) {
-    setInterval(() => {
-      longestBlock = Math.max(longestBlock, performance.now() - lastTurn);
-      lastTurn = performance.now();
-    }, 4);
-  }
+  /** The longest task of the main thread from here on, or 0 if none takes more than 50 ms. */
+  let longestTask = 0;
+  const tasks = new PerformanceObserver((list) => (longestTask = Math.max(longestTask, ...list.getEntries().map((task) => task.duration))));
+  tasks.observe({ type: "longtask" });
 
   /** @param {number} op One that is in a closed group. */
   async function timeExpanding(op) {
     const start = performance.now();
     press("Expand all");
-    while (!lens().boundsOf(op)) await nextFrame();
+    // In MLIR, some of these are constants, which have no node.
+    while (![0, 1, 2, 3].some((next) => lens().boundsOf(op + next))) await nextFrame();
     await nextFrame();
     return (performance.now() - start) / 1000;
   }
@@ -59,7 +55,7 @@
       return (1000 * frames) / (performance.now() - start);
     };
     const [pan, zoom] = [await rate({ deltaY: 40 }), await rate({ deltaY: 7, ctrlKey: true })];
-    return { pan_fps: pan, zoom_fps: zoom, whole_fps: await rate({ deltaY: 1 }), longest_block_ms: longestBlock };
+    return { pan_fps: pan, zoom_fps: zoom, whole_fps: await rate({ deltaY: 1 }), long_task_ms: longestTask };
   }
 
   /** Sets `keyToFrame` to the time from the next key to the next drawing of the graph. */

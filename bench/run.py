@@ -145,6 +145,8 @@ def open_files() -> None:
 
 def open_in(page: Page, url: str, path: Path) -> None:
     page.goto(url)
+    page.wait_for_selector("input[type=file]", state="attached")
+    page.wait_for_timeout(500)  # Lets start-up work finish, as open_time.py does.
     page.add_script_tag(content=PAGE_PROBES)
     page.locator("input[type=file]").set_input_files(path)
     page.wait_for_selector("lite-lens[data-state=ready]")

@@ -70,7 +70,7 @@ fn a_broken_line_is_placed_and_the_rest_is_kept() {
             (2, 35),
             "expected a type, found `f33`",
         ),
-        ("\"NONE\"}", "\"NONE\"", (3, 59), "expected a type"),
+        ("\"NONE\"}", "\"NONE\"", (3, 74), "expected `,` or `}`"),
         ("\"NONE\"}", "\"NONE}", (3, 52), "no closing"),
         ("tfl.add %0, %x", "tfl.add %0, %y", (3, 20), "`%y` is not defined"),
         ("tfl.add %0, %x", "tfl.add %0, %2", (3, 20), "`%2` is used before it is defined"),
@@ -102,12 +102,8 @@ fn a_broken_line_is_placed_and_the_rest_is_kept() {
         let [error] = workspace.diagnostics() else {
             panic!("{text}{:#?}", workspace.diagnostics())
         };
-        assert!(
-            error.message.contains(message) || (to == "\"NONE\"" && error.line == Some(3)),
-            "{text}{error}"
-        );
-        assert_eq!((error.line.unwrap(), error.column.unwrap()).0, place.0, "{text}{error}");
-        assert!(to == "\"NONE\"" || error.column == Some(place.1), "{text}{error}");
+        assert!(error.message.contains(message), "{text}{error}");
+        assert_eq!(error.line.zip(error.column), Some(place), "{text}{error}");
         assert!(error.snippet.as_ref().unwrap().ends_with('^'));
         assert_eq!(names(&text), names(SIMPLE), "{text}");
     }

@@ -81,11 +81,10 @@ fn an_overlay_reads_the_same_however_it_was_saved() {
         "\u{feff}name;ms\r\nstem/conv;1,5\r\nhead/pool;1.200,0\r\n",
         "Timings\n\nms\tname\n1.5\t[stem/conv]:0\n\n1,200\t[head/pool]:5\nTotal\t\n",
         "index,ms\n5,1200\n0,1\n0,0.5",
-        "op,name,ms\nconv, stem/conv , \"1.5\"\nmean,head/pool,1.2E+03\nadd,block/add,N/A".trim(),
+        "op,name,ms\nconv, stem/conv ,\"1.5\"\nmean,head/pool,1.2E+03\nadd,block/add,N/A",
     ];
     for form in forms {
-        let (heading, numbers) =
-            workspace.overlay(0, form.replace(", \"", ",\"").as_bytes()).unwrap().columns.remove(0);
+        let (heading, numbers) = workspace.overlay(0, form.as_bytes()).unwrap().columns.remove(0);
         let found: Vec<_> =
             numbers.into_iter().enumerate().filter(|(_, number)| !number.is_nan()).collect();
         assert_eq!((heading.as_str(), found), ("ms", vec![(0, 1.5), (5, 1200.0)]), "{form}");

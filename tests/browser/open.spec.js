@@ -120,3 +120,21 @@ test("every real model and every TAC file draws", async ({ lens, page }) => {
     expect(await colours()).toBeGreaterThan(50);
   }
 });
+
+test("the graph stays if the rest of LiteLens cannot be downloaded", async ({ lens, context, page }) => {
+  await context.route("**/worker.wasm", (route) => route.abort());
+  await lens.open(CNN);
+  await expect(page.getByRole("alert")).toContainText("Only the graph can be shown");
+  expect(await lens.hue(1)).toBe("blue");
+  await context.unroute("**/worker.wasm");
+  await lens.open(CNN);
+  await lens.clickOp(1);
+});
+
+test("the deepest allowed nesting opens, and deeper is refused", async ({ lens }) => {
+  const nested = (depth) => made("deep.mlir", `${'"my.op"() ({\n'.repeat(depth)}%0 = "my.op"() : () -> f32\n${"}) : () -> ()\n".repeat(depth)}`);
+  await lens.open(nested(98));
+  await expect(lens.panel).toContainText("Ops99");
+  await lens.open(nested(5000));
+  await expect(lens.panel).toContainText("more than 100 levels of nesting");
+});

@@ -21,7 +21,8 @@ pub struct EditorState {
 
 struct Running {
     editor: Editor,
-    _callbacks: (Closure<dyn Fn(String)>, Closure<dyn Fn(usize)>),
+    _on_change: Closure<dyn Fn(String)>,
+    _on_cursor: Closure<dyn Fn(usize)>,
 }
 
 impl Drop for Running {
@@ -84,13 +85,11 @@ impl App {
         let (Some(session), Some(parent)) = (&mut self.session, self.nodes.editor.cast()) else {
             return;
         };
-        let callbacks = (
-            Closure::new(move |text| change.emit(text)),
-            Closure::new(move |number| line.emit(number)),
-        );
-        let editor =
-            self.host.start_editor(&parent, &text, callbacks.0.as_ref(), callbacks.1.as_ref());
-        session.editor.running = Some(Running { editor, _callbacks: callbacks });
+        let on_change = Closure::new(move |text| change.emit(text));
+        let on_cursor = Closure::new(move |number| line.emit(number));
+        let editor = self.host.start_editor(&parent, &text, on_change.as_ref(), on_cursor.as_ref());
+        session.editor.running =
+            Some(Running { editor, _on_change: on_change, _on_cursor: on_cursor });
         session.editor.show_diagnostics(&session.overview);
         // A `.tflite` file's ops have lines only now.
         if let Some(selection) = session.selection {

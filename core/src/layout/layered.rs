@@ -78,8 +78,8 @@ pub fn layout(items: &[Item], edges: &mut [Edge]) -> Layout {
     );
     let ranks = ranks::rank(items, edges, &leaving);
     let (mut tracks, next_in_chain) = Tracks::chains(items, edges, &leaving, &ranks);
-    for node in 0..items.len() {
-        tracks.add_lanes(node, next_in_chain[node], edges, &leaving, &ranks.of);
+    for (node, &next) in next_in_chain.iter().enumerate() {
+        tracks.add_lanes(node, next, edges, &leaving, &ranks.of);
     }
     tracks.choose_sides(items, edges);
     let [left, right] = tracks.place(edges, ranks.count);

@@ -14,14 +14,16 @@ mod palette;
 mod ranks;
 mod route;
 mod scene;
+mod shape;
 mod sheet;
 mod svg;
 
 pub use arrange::{Arrangement, OpFacts, arrange};
 pub use grouping::Grouping;
 pub use outline::{Outline, Unit, UnitKind};
-pub use paint::{Align, Camera, Emphasis, Font, Shape, Stroke, Style, paint, paint_overview};
+pub use paint::{Camera, Emphasis, Style, paint, paint_overview};
 pub use palette::{Color, Coloring, Theme};
 pub use scene::*;
+pub use shape::{Align, Font, Shape, Stroke};
 pub use sheet::Sheet;
 pub use svg::write_svg;

@@ -1,9 +1,10 @@
 //! A whole scene beside its legend, as an exported picture shows it.
 
 use super::card::text_width;
-use super::paint::{Align, Camera, Emphasis, Font, Shape, Style, paint};
+use super::paint::{Camera, Emphasis, Style, paint};
 use super::palette::{Color, Coloring};
 use super::scene::Scene;
+use super::shape::{Align, Font, Shape};
 
 pub struct Sheet<'s> {
     pub size: [f32; 2],

@@ -1,7 +1,8 @@
 //! A scene and its legend as an SVG file.
 
-use super::paint::{Align, Font, Shape, Stroke, Style};
+use super::paint::Style;
 use super::scene::Scene;
+use super::shape::{Align, Font, Shape, Stroke};
 use super::sheet::Sheet;
 use crate::diagnostic::Result;
 use std::io::Write;

@@ -30,6 +30,11 @@ pub fn is_word_byte(byte: u8) -> bool {
     TABLE[byte as usize]
 }
 
+/// Checking for UTF-8 is several times faster than repairing it.
+pub fn text_of(bytes: &[u8]) -> Cow<'_, str> {
+    std::str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
+}
+
 impl<'t> Cursor<'t> {
     pub fn new(text: &'t [u8], at: usize) -> Self {
         let mut cursor = Self { text, at, last_end: at };
@@ -235,7 +240,7 @@ impl<'t> Cursor<'t> {
         let (start, end) = (self.at, self.string_end(self.at)?);
         let mut rest = &self.text[start + 1..end - 1];
         self.jump(end);
-        if !rest.contains(&b'\\') {
+        if memchr::memchr(b'\\', rest).is_none() {
             return Ok(rest.into());
         }
         let mut bytes = Vec::with_capacity(rest.len());
@@ -264,7 +269,7 @@ impl<'t> Cursor<'t> {
     pub fn key(&mut self) -> Result<Cow<'t, str>> {
         match self.peek() {
             b'"' => Ok(match self.string()? {
-                Cow::Borrowed(bytes) => String::from_utf8_lossy(bytes),
+                Cow::Borrowed(bytes) => text_of(bytes),
                 Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
             }),
             byte if is_word_start(byte) => Ok(self.word().into()),
@@ -302,7 +307,7 @@ impl<'t> Cursor<'t> {
 
     /// The text from `start` to the end of the last token.
     pub fn since(&self, start: usize) -> Cow<'t, str> {
-        String::from_utf8_lossy(&self.text[start..self.last_end])
+        text_of(&self.text[start..self.last_end])
     }
 
     /// Result names and `=`, then an op's name.

@@ -105,7 +105,7 @@ impl Parser<'_> {
         }
         let end = self.cursor.string_end(start)? - 1;
         let digits = &self.cursor.text[start + 3..end];
-        if digits.len() % 2 != 0 || !const_hex::check_raw(digits) {
+        if !digits.len().is_multiple_of(2) || !const_hex::check_raw(digits) {
             return Err(Error::new("expected pairs of hexadecimal digits in this string").at(start));
         }
         self.cursor.jump(end + 1);

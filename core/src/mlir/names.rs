@@ -31,6 +31,13 @@ impl Parser<'_> {
     }
 
     fn name_results(&mut self, results: &[ValueId], location: &str) {
+        let plain = location.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+        if let (&[result], Some(name)) =
+            (results, plain.filter(|name| memchr::memchr2(b'"', b'\\', name.as_bytes()).is_none()))
+        {
+            self.model[result].name = Some(name.into());
+            return;
+        }
         let mut names = Vec::new();
         self.collect_names(
             &mut Cursor::new(location.as_bytes(), 0),

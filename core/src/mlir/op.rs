@@ -1,5 +1,6 @@
 //! Ops in the generic form, and the regions and blocks that hold ops.
 
+use super::cursor::text_of;
 use super::parser::Parser;
 use super::scope::{Use, unknown_type};
 use crate::diagnostic::{Error, Result};
@@ -83,13 +84,14 @@ impl<'t> Parser<'t> {
         let group = self.cursor;
         self.cursor.expect("(")?;
         let start = self.cursor.at;
-        let is_name =
-            self.cursor.peek() == b'"' && self.cursor.string().is_ok() && self.cursor.eat(")");
+        let is_name = self.cursor.peek() == b'"'
+            && self.cursor.string_end(start).map(|end| self.cursor.jump(end)).is_ok()
+            && self.cursor.eat(")");
         if !is_name {
             self.cursor = group;
             self.cursor.skip_group()?;
         }
-        Ok(Some(String::from_utf8_lossy(&self.cursor.text[start..self.cursor.last_end - 1]).into()))
+        Ok(Some(text_of(&self.cursor.text[start..self.cursor.last_end - 1]).into()))
     }
 
     fn generic(&mut self, draft: &mut Draft<'t>) -> Result<()> {
@@ -176,7 +178,7 @@ impl<'t> Parser<'t> {
         }
         let outer_region = self.open_region();
         let blocks = self.nested(|parser| Ok(parser.blocks(arguments, draft.op.name == FUNCTION)));
-        self.close_region(outer_region);
+        self.close_region(outer_region, is_isolated);
         self.default_dialect = outer_dialect;
         if let Some(outer_scope) = outer_scope {
             // A function whose header is broken has lost its arguments.

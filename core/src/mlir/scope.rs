@@ -197,9 +197,12 @@ impl<'t> Parser<'t> {
         )
     }
 
-    pub fn close_region(&mut self, outer: Region<'t>) {
+    /// The names of an isolated region go with its whole scope, not one by one.
+    pub fn close_region(&mut self, outer: Region<'t>, is_isolated: bool) {
         let region = std::mem::replace(&mut self.scope.region, outer);
-        for (name, hidden) in self.scope.log.drain(region.log_start..).rev() {
+        for (name, hidden) in
+            self.scope.log.drain(region.log_start..).rev().filter(|_| !is_isolated)
+        {
             match hidden {
                 Some(hidden) => self.scope.defined.insert(name, hidden),
                 None => self.scope.defined.remove(name),

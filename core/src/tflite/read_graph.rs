@@ -100,6 +100,9 @@ impl<'f> Subgraph<'f> {
                     Error::new(warning).within(format_args!("{place} ({name})")),
                 )?;
             }
+            if tensor.value.ty.element_text() == Some(Type::STRING) {
+                context.file.spend(tensor.data.len())?;
+            }
             let value = &mut tensor.value;
             if let TypeKind::Scalar(scalar) = *value.ty.element().kind() {
                 let key = (scalar, value.ty.shape().map(<[i64]>::to_vec));

@@ -11,6 +11,8 @@ use std::collections::BTreeSet;
 const PAGE: u64 = 1 << 12;
 /// Reads grow to this many pages while they move through the file in one direction.
 const LONGEST_RUN: u64 = 512;
+/// Reading moves on through the file, so old pages are dropped once there are this many.
+const MOST_PAGES: usize = 3072;
 
 pub struct Flatbuffer {
     pub file: Blob,
@@ -103,6 +105,9 @@ impl Flatbuffer {
         }
         let end = ((last + 1) * PAGE).min(self.file.len());
         let bytes = self.file.slice(first * PAGE, end - first * PAGE)?.to_vec()?;
+        if pages.len() > MOST_PAGES {
+            pages.clear();
+        }
         pages.extend((first..).zip(bytes.chunks(PAGE as usize).map(Box::from)));
         Ok(())
     }

@@ -60,7 +60,8 @@ impl Trailer {
                 .and_then(|at| directory.get_mut(at as usize..at as usize + 4));
             match (new, place) {
                 (Some(new), Some(place)) if *place != [0xFF; 4] => {
-                    Ok(place.copy_from_slice(&new.to_le_bytes()))
+                    place.copy_from_slice(&new.to_le_bytes());
+                    Ok(())
                 }
                 _ => fail!("the zip after the model cannot be moved: it needs the Zip64 format"),
             }

@@ -61,12 +61,9 @@ pub fn corpus() -> Option<PathBuf> {
     let folder = Some(project("../shared/corpus")).filter(|folder| folder.is_dir());
     if folder.is_none() {
         // Unlike `eprintln!`, this is not captured.
-        writeln!(
-            std::io::stderr(),
-            "SKIPPED {}: there is no ../shared/corpus",
-            std::thread::current().name().unwrap()
-        )
-        .unwrap();
+        let test = std::thread::current().name().unwrap().to_owned();
+        let line = format!("SKIPPED {test}: there is no ../shared/corpus\n");
+        std::io::stderr().write_all(line.as_bytes()).unwrap();
     }
     folder
 }

@@ -155,7 +155,9 @@ impl App {
             .reform(|event: InputEvent| event.target_unchecked_into::<HtmlInputElement>().value());
         let step = self.on(App::next_match);
         let onkeydown = Callback::from(move |event: KeyboardEvent| {
-            (event.key() == "Enter").then(|| step.emit(event.shift_key())).unwrap_or_default()
+            if event.key() == "Enter" {
+                step.emit(event.shift_key());
+            }
         });
         let status = match (&session.query_error, &session.found) {
             (Some(error), _) => error.clone(),

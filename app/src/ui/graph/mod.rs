@@ -1,17 +1,19 @@
 //! The graph's canvas and minimap. Panning and zooming redraw them without going through Yew.
 
+mod pointer;
+
 use super::canvas::{Surface, new_canvas, pixel_ratio};
 use super::host::Host;
 use gloo_events::{EventListener, EventListenerOptions};
 use litelens::layout::{
-    Camera, Coloring, Emphasis, NONE, Node, Scene, Shape, Stroke, Style, Theme, paint,
-    paint_overview,
+    Camera, Coloring, Emphasis, Node, Scene, Shape, Stroke, Style, Theme, paint, paint_overview,
 };
 use litelens::workspace::Selection;
+use pointer::position;
 use std::cell::RefCell;
 use std::rc::Rc;
 use wasm_bindgen::prelude::*;
-use web_sys::{Event, HtmlCanvasElement, MouseEvent, PointerEvent, WheelEvent};
+use web_sys::{Event, HtmlCanvasElement, PointerEvent};
 use yew::{Callback, NodeRef};
 
 pub enum Click {
@@ -71,10 +73,10 @@ impl Default for State {
     }
 }
 
+type Handler = Box<dyn Fn(&mut State, &Event) -> Option<Click>>;
+
 const MARGIN: f64 = 28.0;
 const MOST_ZOOM: f64 = 4.0;
-/// A pointer that moves less than this has clicked.
-const CLICK_TRAVEL: f64 = 5.0;
 
 /// Changes the state, and draws it in the next frame.
 fn change<T>(shared: &Rc<RefCell<State>>, change: impl FnOnce(&mut State) -> T) -> T {
@@ -92,10 +94,6 @@ fn change<T>(shared: &Rc<RefCell<State>>, change: impl FnOnce(&mut State) -> T) 
     result
 }
 
-fn position(event: &MouseEvent) -> [f64; 2] {
-    [event.offset_x().into(), event.offset_y().into()]
-}
-
 impl Graph {
     pub fn attach(
         &mut self,
@@ -109,28 +107,24 @@ impl Graph {
         else {
             return;
         };
-        let mut listen =
-            |target: &HtmlCanvasElement,
-             kind: &'static str,
-             handle: Box<dyn Fn(&mut State, &Event) -> Option<Click>>| {
-                let (state, on_click) = (self.state.clone(), on_click.clone());
-                self.listeners.push(EventListener::new_with_options(
-                    target,
-                    kind,
-                    EventListenerOptions::enable_prevent_default(),
-                    move |event| {
-                        // Merely hovering must not redraw.
-                        let is_hover = kind == "pointermove"
-                            && event.unchecked_ref::<PointerEvent>().buttons() == 0;
-                        if let Some(click) = (!is_hover)
-                            .then(|| change(&state, |state| handle(state, event)))
-                            .flatten()
-                        {
-                            on_click.emit(click);
-                        }
-                    },
-                ));
-            };
+        let mut listen = |target: &HtmlCanvasElement, kind: &'static str, handle: Handler| {
+            let (state, on_click) = (self.state.clone(), on_click.clone());
+            self.listeners.push(EventListener::new_with_options(
+                target,
+                kind,
+                EventListenerOptions::enable_prevent_default(),
+                move |event| {
+                    // Merely hovering must not redraw.
+                    let is_hover = kind == "pointermove"
+                        && event.unchecked_ref::<PointerEvent>().buttons() == 0;
+                    if let Some(click) =
+                        (!is_hover).then(|| change(&state, |state| handle(state, event))).flatten()
+                    {
+                        on_click.emit(click);
+                    }
+                },
+            ));
+        };
         for kind in ["pointerdown", "pointermove", "pointerup", "pointercancel"] {
             listen(
                 &canvas,
@@ -355,81 +349,6 @@ impl State {
         self.camera.zoom =
             (self.camera.zoom * factor).clamp((self.fitting_zoom() * 0.8).min(0.5), MOST_ZOOM);
         self.pan(point);
-    }
-
-    /// A trackpad's pinch comes as a wheel with the control key.
-    fn wheel(&mut self, event: &WheelEvent) {
-        event.prevent_default();
-        let unit = [1.0, 16.0, self.size[1]][event.delta_mode().min(2) as usize];
-        let (x, y) = (event.delta_x() * unit, event.delta_y() * unit);
-        if event.ctrl_key() || event.meta_key() {
-            self.zoom_at(position(event), (-y.clamp(-30.0, 30.0) / 100.0).exp());
-        } else {
-            self.pan(if event.shift_key() && x == 0.0 { [-y, 0.0] } else { [-x, -y] });
-        }
-    }
-
-    fn point(&mut self, kind: &str, event: &PointerEvent) -> Option<Click> {
-        let (id, at) = (event.pointer_id(), position(event));
-        let index = self.pointers.iter().position(|(pointer, _)| *pointer == id);
-        match (kind, index) {
-            ("pointerdown", None) if event.button() == 0 => {
-                _ = self.canvases.as_ref()?[0].set_pointer_capture(id);
-                self.travel = if self.pointers.is_empty() { 0.0 } else { f64::INFINITY };
-                self.pointers.push((id, at));
-            }
-            ("pointermove", Some(index)) => {
-                let before = std::mem::replace(&mut self.pointers[index].1, at);
-                let distance = |a: [f64; 2], b: [f64; 2]| (a[0] - b[0]).hypot(a[1] - b[1]);
-                self.travel += distance(at, before);
-                self.pan([0, 1].map(|axis| (at[axis] - before[axis]) / self.pointers.len() as f64));
-                if let Some(&(_, other)) = self.pointers.iter().find(|(pointer, _)| *pointer != id)
-                {
-                    self.zoom_at(
-                        [0, 1].map(|axis| (at[axis] + other[axis]) / 2.0),
-                        distance(at, other).max(1.0) / distance(before, other).max(1.0),
-                    );
-                }
-            }
-            ("pointerup" | "pointercancel", Some(index)) => {
-                self.pointers.remove(index);
-                return (kind == "pointerup" && self.travel < CLICK_TRAVEL).then(|| self.click(at));
-            }
-            _ => {}
-        }
-        None
-    }
-
-    fn click(&self, at: [f64; 2]) -> Click {
-        const TOGGLE_WIDTH: f64 = 22.0;
-        let (x, y) =
-            (self.camera.x + at[0] / self.camera.zoom, self.camera.y + at[1] / self.camera.zoom);
-        match self.scene.hit(x, y) {
-            None => Click::Nothing,
-            Some((_, Some(op)))
-                if self.camera.zoom > 0.5 && self.scene.hit(x - TOGGLE_WIDTH, y).is_none() =>
-            {
-                Click::Select(Selection::Op(op))
-            }
-            Some((node, _))
-                if node.is(Node::FRAME | Node::STACK)
-                    && (node.op == NONE || x < f64::from(node.x) + TOGGLE_WIDTH) =>
-            {
-                Click::Toggle(node.unit)
-            }
-            Some((node, _)) => Click::Select(Selection::Unit(node.unit)),
-        }
-    }
-
-    fn point_at_minimap(&mut self, event: &PointerEvent) -> Option<Click> {
-        let minimap = &self.canvases.as_ref()?[1];
-        _ = minimap.set_pointer_capture(event.pointer_id());
-        let size = [minimap.client_width(), minimap.client_height()];
-        self.center_on([0, 1].map(|axis| {
-            (position(event)[axis] / f64::from(size[axis].max(1))).clamp(0.0, 1.0)
-                * self.extent()[axis]
-        }));
-        None
     }
 
     /// When the canvas changes width, what was in its middle stays there.
