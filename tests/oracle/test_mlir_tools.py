@@ -45,7 +45,9 @@ def test_corpus_texts_mean_the_same_after_printing(tmp_path):
     source, compared = tmp_path / "in.mlir", 0
     for path, modules in valid_modules():
         if modules:
-            source.write_text("\n// -----\n".join(modules))
+            # This name is optional, and mlir-opt, which lacks the dialect, compares spellings.
+            text = "\n// -----\n".join(modules).replace("#tfl.dimension_metadata<", "<")
+            source.write_text(text)
             printed = convert(source, tmp_path / "out.mlir")
             before, after = (mlir_opt(file).stdout.split("// -----") for file in (source, printed))
             assert len(before) == len(after), path
