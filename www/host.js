@@ -44,9 +44,16 @@ export class Host {
     worker.onmessage = ({ data }) => onReply(data);
     worker.onerror = failed;
     // The view and compute workers are two entries to one module.
+    let isStarted = false;
     const started = compile(kind === "first" ? kind : "worker").then((module) => worker.postMessage(module), failed);
+    void started.then(() => (isStarted = true));
     return {
-      send: (/** @type {unknown[]} */ message) => void started.then(() => worker.postMessage(message)),
+      /** @param {unknown[]} message */
+      send(message) {
+        // Sent at once, the work overlaps with the render that follows.
+        if (isStarted) worker.postMessage(message);
+        else void started.then(() => worker.postMessage(message));
+      },
       end() {
         worker.onmessage = null;
         worker.terminate();

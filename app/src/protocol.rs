@@ -39,6 +39,8 @@ pub enum Request {
 pub enum Reply {
     /// With the names of the models in the bundle.
     Opened(Overview, Vec<String>),
+    /// The first worker leaves this model to the full one, which is faster.
+    TooLarge,
     Edited(Overview),
     Marked,
     /// With the arrays of [`pack_scene`].

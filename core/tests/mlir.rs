@@ -208,7 +208,7 @@ fn a_file_that_is_no_model_is_named_for_what_it_is() {
         (b"ML\xefR\x0d", "mlir-opt FILE -o model.mlir"),
         (b"\n<!DOCTYPE html><html>", "web page"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:00", "git lfs pull"),
-        (b"\x08\x07\x12\x00\x00", "neither MLIR text nor a TFLite file"),
+        (b"\x08\x07\x12\x00\x00", "MLIR text has no NUL bytes"),
         (b"Dear model,\nplease work.", "line 1, column 1: expected an op, found `Dear`"),
         (b"import numpy as np\nnp.save(x)\n", "not a model"),
         (b"{\"error\": \"Not found\"}", "not a model"),

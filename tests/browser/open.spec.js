@@ -138,3 +138,19 @@ test("the deepest allowed nesting opens, and deeper is refused", async ({ lens }
   await lens.open(nested(5000));
   await expect(lens.panel).toContainText("more than 100 levels of nesting");
 });
+
+test("a large first model goes straight to the full worker", async ({ lens, page }) => {
+  const { buffer } = layered(100);
+  const requested = page.waitForRequest("**/worker.wasm");
+  let release;
+  await page.context().route("**/worker.wasm", async (route) => {
+    await new Promise((resolve) => (release = resolve));
+    await route.continue();
+  });
+  await page.locator("input[type=file]").setInputFiles(made("long.mlir", `${buffer}\n// ${"x".repeat(17e6)}`));
+  await requested;
+  await expect(lens.element).toHaveAttribute("data-state", "loading");
+  await expect.poll(() => release).toBeDefined();
+  release();
+  await expect(lens.panel).toContainText("Ops1,000");
+});

@@ -7,4 +7,6 @@ pub fn handle(message: &js_sys::Array) -> js_sys::Array {
     litelens_app::worker::view::handle_first_graph(message)
 }
 
-fn main() {}
+fn main() {
+    litelens_app::worker::view::warm_up();
+}

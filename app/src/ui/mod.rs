@@ -43,8 +43,8 @@ pub struct App {
     /// A started worker, so that the first file does not wait for one.
     spare: Option<Client>,
     started_workers: u32,
-    /// Until a first graph is drawn, only the small worker is loaded.
-    has_drawn: bool,
+    /// Not until a first graph is drawn, or a model is too large for the small worker.
+    uses_full_worker: bool,
     /// The open model stays until this one has been read.
     opening: Option<opening::Opening>,
     session: Option<Session>,
@@ -200,7 +200,7 @@ impl Component for App {
             preferred_coloring: None,
             spare: None,
             started_workers: 0,
-            has_drawn: false,
+            uses_full_worker: false,
             opening: None,
             session: None,
             job: None,

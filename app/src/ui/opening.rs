@@ -39,7 +39,7 @@ impl App {
     pub(super) fn start_client(&mut self) -> Client {
         self.started_workers += 1;
         let id = self.started_workers;
-        let is_limited = !self.has_drawn;
+        let is_limited = !self.uses_full_worker;
         let on_event = self.on(move |app, event| app.hear_view_worker(id, event));
         Client::new(
             id,
@@ -53,7 +53,7 @@ impl App {
         if self.opening.is_none() {
             self.host.set_state("ready", "");
         }
-        self.has_drawn = true;
+        self.uses_full_worker = true;
         if self.session.as_ref().is_some_and(|session| session.client.is_limited) {
             let mut client = self.start_client();
             let Some(session) = &mut self.session else { return };
@@ -81,6 +81,15 @@ impl App {
         (self.opening, self.notice, self.menu) =
             (Some(Opening::Reading(source, client)), None, None);
         self.host.set_state("loading", "");
+    }
+
+    pub(super) fn open_in_full_worker(&mut self) {
+        self.uses_full_worker = true;
+        let full = self.start_client();
+        if let Some(Opening::Reading(source, client)) = &mut self.opening {
+            *client = full;
+            client.open(&source.file, source.member);
+        }
     }
 
     pub(super) fn cancel_opening(&mut self) {

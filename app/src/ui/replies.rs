@@ -23,6 +23,7 @@ impl App {
                 (Reply::Opened(overview, members), _) if is_opening => {
                     self.opened(overview, members)
                 }
+                (Reply::TooLarge, _) if is_opening => self.open_in_full_worker(),
                 (Reply::Failed(reason), _) if is_opening => self.fail_to_open(reason),
                 _ => {}
             },

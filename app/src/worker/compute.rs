@@ -5,6 +5,7 @@ use js_sys::{Array, Function, Uint8Array};
 use litelens::diagnostic::{Diagnostic, Error};
 use litelens::layout::write_svg;
 use litelens::limits;
+use litelens::workspace::Workspace;
 use std::io::{self, BufWriter, Write};
 use wasm_bindgen::JsValue;
 
@@ -46,7 +47,7 @@ pub fn handle(message: &Array, progress: &Function) -> Array {
 
 fn run(job: Job, extras: &[JsValue], sink: &mut dyn Write) -> Result<Outcome, Diagnostic> {
     let open = || {
-        let (mut workspace, _) = super::open(&extras[0], job.member)?;
+        let mut workspace = Workspace::open(super::find_model(&extras[0], job.member)?.0)?;
         job.edited_text.map_or(Ok(()), |text| workspace.edit(text)).map(|()| workspace)
     };
     match job.task {
@@ -66,7 +67,7 @@ fn run(job: Job, extras: &[JsValue], sink: &mut dyn Write) -> Result<Outcome, Di
         }
         Task::Compare => {
             return Ok(Outcome::Comparison(
-                open()?.compare(&super::open(&extras[1], job.member)?.0),
+                open()?.compare(&Workspace::open(super::find_model(&extras[1], job.member)?.0)?),
             ));
         }
     }

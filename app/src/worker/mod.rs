@@ -6,7 +6,7 @@ pub mod view;
 use js_sys::Uint8Array;
 use litelens::diagnostic::Result;
 use litelens::ir::{Blob, Source};
-use litelens::workspace::{Workspace, bundle_members};
+use litelens::workspace::bundle_members;
 use std::cell::RefCell;
 use std::io;
 use wasm_bindgen::prelude::*;
@@ -53,8 +53,8 @@ fn blob_of(file: &JsValue) -> Blob {
     Blob::new(std::sync::Arc::new(BrowserFile { index, size }))
 }
 
-/// Also returns the names of the models, if the file is a bundle.
-fn open(file: &JsValue, member: usize) -> Result<(Workspace, Vec<String>)> {
+/// The model's bytes, and the names of all the models if the file is a bundle.
+fn find_model(file: &JsValue, member: usize) -> Result<(Blob, Vec<String>)> {
     // One read of a small file costs less than the many that its tables would need.
     const READ_AT_ONCE: u64 = 1 << 23;
     let mut file = blob_of(file);
@@ -64,5 +64,5 @@ fn open(file: &JsValue, member: usize) -> Result<(Workspace, Vec<String>)> {
     let members = bundle_members(&file)?.unwrap_or_default();
     let model =
         members.get(member).or(members.first()).map_or(Ok(file), |member| member.unpack())?;
-    Ok((Workspace::open(model)?, members.into_iter().map(|member| member.name).collect()))
+    Ok((model, members.into_iter().map(|member| member.name).collect()))
 }

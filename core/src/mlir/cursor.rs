@@ -119,6 +119,10 @@ impl<'t> Cursor<'t> {
             return Error::new(format!("expected {what} before the end of the line"))
                 .at(self.last_end);
         }
+        if self.rest().starts_with(b"\x1b[") {
+            return Error::new(format!("expected {what}, found a terminal colour code"))
+                .at(self.at);
+        }
         let word = 1 + self.span_from(1, is_word_byte)
             * usize::from(is_word_byte(self.peek()) || self.peek() == b'%');
         let found = String::from_utf8_lossy(&self.rest()[..self.rest().len().min(32)]);

@@ -110,19 +110,39 @@ const RULES: &[(&str, &str)] = &[
 /// The lowest version that supports the op's types and options.
 pub fn required_version(model: &Model, op: &Op) -> i64 {
     use std::sync::LazyLock;
-    static BY_OP: LazyLock<rustc_hash::FxHashMap<&str, &str>> = LazyLock::new(|| {
-        RULES.iter().flat_map(|&(ops, rules)| ops.split(' ').map(move |op| (op, rules))).collect()
+    static BY_OP: LazyLock<rustc_hash::FxHashMap<&str, Vec<Rule>>> = LazyLock::new(|| {
+        RULES
+            .iter()
+            .flat_map(|&(ops, rules)| ops.split(' ').map(move |op| (op, parse(rules))))
+            .collect()
     });
-    let rules = op.name.strip_prefix("tfl.").and_then(|name| BY_OP.get(name)).unwrap_or(&"");
+    let Some(rules) = op.name.strip_prefix("tfl.").and_then(|name| BY_OP.get(name)) else {
+        return 1;
+    };
     let elements: Vec<Name> =
         op.operands.iter().take(4).map(|&value| model[value].ty.element_label()).collect();
-    let mut rules = rules.split(' ').filter_map(|rule| rule.split_once('='));
-    let rule =
-        rules.find(|(tests, _)| tests.split('+').all(|test| holds(model, op, &elements, test)));
-    rule.and_then(|(_, version)| version.parse().ok()).unwrap_or(1)
+    let applies = |rule: &&Rule| rule.tests.iter().all(|&test| holds(model, op, &elements, test));
+    rules.iter().find(applies).map_or(1, |rule| rule.version)
 }
 
-fn holds(model: &Model, op: &Op, elements: &[Name], test: &str) -> bool {
+/// A test's text, and its parts before and after a `:` or `>`.
+type Test = (&'static str, Option<(&'static str, &'static str)>);
+
+struct Rule {
+    tests: Vec<Test>,
+    version: i64,
+}
+
+fn parse(rules: &'static str) -> Vec<Rule> {
+    let rule = |text: &'static str| {
+        let (tests, version) = text.split_once('=')?;
+        let tests = tests.split('+').map(|test| (test, test.split_once([':', '>']))).collect();
+        Some(Rule { tests, version: version.parse().ok()? })
+    };
+    rules.split(' ').filter_map(rule).collect()
+}
+
+fn holds(model: &Model, op: &Op, elements: &[Name], (test, parts): Test) -> bool {
     let operand = |index: usize| op.operands.get(index).map(|&value| &model[value].ty);
     let result = op.results.first().map(|&value| &model[value].ty);
     let is =
@@ -161,7 +181,7 @@ fn holds(model: &Model, op: &Op, elements: &[Name], test: &str) -> bool {
             rank(0).max(rank(1)) > 4 && operand(0).map(Type::shape) != operand(1).map(Type::shape)
         }
         "rank<4" => rank(0) < 4,
-        _ => match test.split_once([':', '>']) {
+        _ => match parts {
             Some(("rank", least)) => least.parse().is_ok_and(|least: usize| rank(0) > least),
             Some(("out", name)) => result.is_some_and(|ty| is(&ty.element_label(), name)),
             Some((index, name)) => index.parse().is_ok_and(|index| has(index, name)),

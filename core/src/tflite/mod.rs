@@ -20,7 +20,7 @@ mod write_graph;
 
 pub use flex::decode as decode_custom_options;
 pub use names::has_builtin;
-pub use read::read;
+pub use read::{operator_count, read};
 pub use tensor::{Blockwise, blockwise};
 pub use trailer::packed_files;
 pub use write::write;

@@ -207,3 +207,12 @@ fn read_trailer(context: &mut Context, attributes: &mut Attributes) -> Result<()
     }
     Ok(())
 }
+
+/// Counts without reading any op.
+pub fn operator_count(file: Blob) -> Result<usize> {
+    let (file, mut count) = (Flatbuffer::new(file), 0usize);
+    for subgraph in file.root("Model")?.tables("subgraphs")?.iter() {
+        count = count.saturating_add(subgraph?.tables("operators")?.len());
+    }
+    Ok(count)
+}

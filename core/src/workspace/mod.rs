@@ -20,7 +20,7 @@ pub use details::{Details, Selection, TensorInfo, WeightInfo};
 pub use exercise::exercise;
 pub use export::Format;
 pub use inspect::{FunctionListing, Inspection, ModuleListing, OpListing};
-pub use open::{Member, bundle_members};
+pub use open::{Member, bundle_members, is_slow_to_open};
 pub use overlay::Overlay;
 pub use summary::{Blocker, Summary};
 pub use table::{Column, OpRow, Search, TablePage, TableQuery};

@@ -29,6 +29,16 @@ pub fn bundle_members(file: &Blob) -> Result<Option<Vec<Member>>> {
     Ok(Some(members))
 }
 
+/// Whether opening the model takes a quarter of a second or so. It costs only a few reads to tell.
+pub fn is_slow_to_open(file: &Blob) -> Result<bool> {
+    const MANY_OPS: usize = 20_000;
+    const LONG_TEXT: u64 = 1 << 24;
+    Ok(match is_tflite(&file.head(HEAD_BYTES)?) {
+        true => tflite::operator_count(file.clone()).is_ok_and(|count| count > MANY_OPS),
+        false => file.len() > LONG_TEXT,
+    })
+}
+
 fn is_tflite(head: &[u8]) -> bool {
     head.get(4..8) == Some(tflite::IDENTIFIER.as_bytes())
 }
@@ -59,7 +69,7 @@ fn other_kind(head: &[u8]) -> Option<&'static str> {
         head.strip_prefix(BYTE_ORDER_MARK).unwrap_or(head).trim_ascii_start().to_ascii_lowercase();
     let known = KINDS.iter().find(|(magic, _)| start.starts_with(magic)).map(|(_, kind)| *kind);
     known.or(head.contains(&0).then_some(
-        "not a model: it is neither MLIR text nor a TFLite file, which has `TFL3` at byte 4",
+        "not a model: MLIR text has no NUL bytes, and a TFLite file has `TFL3` at byte 4",
     ))
 }
 
