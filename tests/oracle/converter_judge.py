@@ -35,16 +35,19 @@ def import_tflite(source):
         return tfl_ops(model_utils_ext.flatbuffer_to_mlir(source.read_bytes(), context))
 
 
+def generic_text(path):
+    # A context renames a resource that it has seen before.
+    with get_ir_context() as context:
+        context.allow_unregistered_dialects = True
+        return parse(path).operation.get_asm(print_generic_op_form=True)
+
+
 def judge_text(source):
     try:
-        expected = parse(source)
+        expected = generic_text(source)
     except ir.MLIRError:
         return "unknown to LiteRT"
-    texts = [
-        module.operation.get_asm(print_generic_op_form=True)
-        for module in (expected, parse(source.with_suffix(".mlir")))
-    ]
-    assert texts[0] == texts[1], source
+    assert generic_text(source.with_suffix(".mlir")) == expected, source
     return "same text"
 
 
@@ -75,11 +78,11 @@ def judge_model(source):
 def main():
     folder = Path(sys.argv[1])
     verdicts = Counter(judge_model(source) for source in sorted(folder.glob("*.tflite")))
-    with get_ir_context() as context:
-        context.allow_unregistered_dialects = True
-        verdicts += Counter(judge_text(source) for source in folder.glob("*.source"))
+    verdicts += Counter(judge_text(source) for source in folder.glob("*.source"))
     print(dict(verdicts))
     assert verdicts["same text"] > 2000 and verdicts["same ops"] > 130
+    # Two models leave out an operand, and LiteRT's importer folds a slice in a third.
+    assert verdicts["refused"] <= 2 and verdicts["other ops"] <= 1
 
 
 if __name__ == "__main__":

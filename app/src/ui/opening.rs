@@ -61,6 +61,7 @@ impl App {
             client.take_over(&mut session.client);
             session.client = client;
         }
+        self.session.iter_mut().for_each(|session| session.client.resume());
     }
 
     pub fn fetching(&mut self, name: String) {

@@ -34,6 +34,7 @@ impl App {
     fn take_reply(&mut self, reply: Reply, extras: &[JsValue]) {
         let Some(session) = &mut self.session else { return };
         let Some((request, is_outdated)) = session.client.answered() else { return };
+        let is_first_scene = session.is_awaited && !is_outdated && matches!(reply, Reply::Scene(_));
         let weight = session.weight.as_mut();
         match reply {
             // While a control is dragged, each result is shown on the way to the last.
@@ -84,7 +85,10 @@ impl App {
             },
             _ => {}
         }
-        self.session.iter_mut().for_each(|session| session.client.resume());
+        // A busy worker slows the first frame, so `drawn` resumes it after that.
+        if !is_first_scene {
+            self.session.iter_mut().for_each(|session| session.client.resume());
+        }
     }
 
     pub(super) fn show_scene(&mut self, scene: Scene) {
