@@ -170,7 +170,6 @@ impl App {
 
     /// The source and the edits are here, so a new worker can take over from one that crashed.
     pub(super) fn restart_worker(&mut self, reason: &str) {
-        let mut client = self.start_client();
         let Some(session) = &mut self.session else { return };
         // Trying again would only crash again.
         if let Some((Request::Open(_), _)) = session.client.answered() {
@@ -184,6 +183,8 @@ impl App {
             self.cancel_opening();
             return self.fail_to_open(message);
         }
+        let mut client = self.start_client();
+        let Some(session) = &mut self.session else { return };
         client.open(&session.source.file, session.source.member);
         session
             .editor
