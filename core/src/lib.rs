@@ -13,7 +13,10 @@
 //! # Ok::<(), litelens::diagnostic::Error>(())
 //! ```
 
+pub mod accuracy;
 pub mod diagnostic;
+pub mod exec;
+pub mod findings;
 pub mod format;
 pub mod ir;
 pub mod layout;
@@ -21,7 +24,9 @@ pub mod limits;
 pub mod mlir;
 pub mod ops;
 mod order;
+pub mod panel;
 pub mod place;
 pub mod quant;
+pub mod samples;
 pub mod tflite;
 pub mod workspace;

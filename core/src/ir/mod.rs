@@ -6,6 +6,7 @@
 mod attr;
 mod blob;
 mod constant;
+pub mod edit;
 mod scalar;
 mod sparsity;
 mod types;

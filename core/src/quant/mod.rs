@@ -1,5 +1,6 @@
 //! What quantizing a tensor would cost.
 
+pub mod activations;
 mod channels;
 mod kernel;
 mod scheme;

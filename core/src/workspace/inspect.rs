@@ -1,14 +1,14 @@
 //! Every op of a model, as `litelens inspect` prints it.
 
 use super::{Function, Workspace};
-use crate::diagnostic::Diagnostic;
+
 use crate::ops::{self, InferenceType};
 use serde::Serialize;
 
 #[derive(Default, Serialize)]
 pub struct Inspection<'w> {
     pub modules: Vec<ModuleListing<'w>>,
-    pub diagnostics: Vec<Diagnostic>,
+
     /// No check reports one yet.
     pub findings: [(); 0],
 }
@@ -63,10 +63,10 @@ impl Workspace {
                 module.ops = ops;
             }
         }
-        Inspection { modules, diagnostics: self.diagnostics.clone(), findings: [] }
+        Inspection { modules, findings: [] }
     }
 
-    fn list_ops<'w>(&'w self, function: &'w Function) -> Vec<OpListing<'w>> {
+    pub(super) fn list_ops<'w>(&'w self, function: &'w Function) -> Vec<OpListing<'w>> {
         let listing = |(index, &id): (usize, &crate::ir::OpId)| {
             let (op, placement, precision) =
                 (&self.model[id], &self.placements[id.index()], self.precision(id));

@@ -3,12 +3,17 @@
 //! A function is named by its index in [`Workspace::functions`], and an op by its number there.
 
 mod compare;
+pub mod debug;
 mod details;
 mod exercise;
 mod export;
 mod inspect;
 mod open;
 mod overlay;
+mod panels;
+pub mod plan;
+pub mod quantize;
+pub mod run;
 mod summary;
 mod table;
 mod tensor;
@@ -22,6 +27,7 @@ pub use export::Format;
 pub use inspect::{FunctionListing, Inspection, ModuleListing, OpListing};
 pub use open::{Member, bundle_members, is_slow_to_open};
 pub use overlay::Overlay;
+pub use panels::{Topic, Work};
 pub use summary::{Blocker, Summary};
 pub use table::{Column, OpRow, Search, TablePage, TableQuery};
 pub use tensor::{TensorPage, TensorValue};
@@ -52,6 +58,9 @@ pub struct Workspace {
     precisions: Vec<OnceCell<Precision>>,
     outline: Option<view::CachedOutline>,
     marks: Marks,
+    caches: panels::Caches,
+    /// What the placements were made for.
+    planning: plan::Planning,
     weights: Option<(ValueId, Weights)>,
 }
 
@@ -96,6 +105,11 @@ fn is_scope(op: &Op) -> bool {
 }
 
 impl Workspace {
+    /// A model that was made from another, as by quantizing it.
+    pub fn of(model: Model) -> Self {
+        Self::new(model, Vec::new(), None)
+    }
+
     fn new(model: Model, diagnostics: Vec<Diagnostic>, source: Option<Lines>) -> Self {
         let (mut modules, mut functions, mut numbers) =
             (Vec::new(), Vec::new(), vec![NONE; model.ops.len()]);
@@ -143,6 +157,8 @@ impl Workspace {
             precisions,
             outline: None,
             marks: Marks::default(),
+            caches: Default::default(),
+            planning: Default::default(),
             weights: None,
         }
     }

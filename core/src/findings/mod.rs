@@ -1,0 +1,1 @@
+//! What is wrong or wasteful in a model, seen without running it.

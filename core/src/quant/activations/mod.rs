@@ -1,0 +1,1 @@
+//! Static quantization: integer activations, from their measured ranges.

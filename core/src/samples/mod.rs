@@ -1,0 +1,1 @@
+//! Inputs for a model, from arrays and images.

@@ -1,0 +1,1 @@
+//! Finding and fixing a loss of accuracy.

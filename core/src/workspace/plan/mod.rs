@@ -1,0 +1,4 @@
+//! Planning where ops run.
+
+#[derive(Default)]
+pub struct Planning;

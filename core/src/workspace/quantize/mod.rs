@@ -1,0 +1,1 @@
+//! Quantizing the model.
