@@ -28,7 +28,7 @@ pub const CALL: &str = "func.call";
 /// In a block argument's `extra`: the text inside its `loc(...)`.
 pub const LOCATION: &str = "location";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Model {
     pub documents: Vec<Document>,
     pub ops: Vec<Op>,
@@ -37,6 +37,7 @@ pub struct Model {
 }
 
 /// A top-level module. A text holds several when it is split by `// -----`.
+#[derive(Clone)]
 pub struct Document {
     pub module: OpId,
     /// Alias definitions as written, for attributes and types that are kept as text.
@@ -45,7 +46,7 @@ pub struct Document {
     pub resources: Option<Blob>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Op {
     pub name: Name,
     pub operands: Box<[ValueId]>,
@@ -67,6 +68,7 @@ pub struct Op {
 }
 
 /// An op's text after its results, cut around its regions.
+#[derive(Clone)]
 pub struct Verbatim {
     pub pieces: Vec<Blob>,
     /// Per region: the pieces already name the entry block's arguments.
@@ -75,7 +77,7 @@ pub struct Verbatim {
 
 pub type Region = Vec<BlockId>;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Block {
     pub label: Option<Name>,
     pub arguments: Vec<ValueId>,
