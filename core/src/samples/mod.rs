@@ -1,1 +1,225 @@
-//! Inputs for a model, from arrays and images.
+//! Inputs to run a model on: arrays and images, matched to its inputs by name and read one sample
+//! at a time.
+
+mod entry;
+mod feed;
+mod labels;
+mod npy;
+mod options;
+mod picture;
+mod report;
+
+pub use entry::signatures;
+pub use labels::top_class;
+pub use options::{KEYS, Options, parse_numbers};
+pub use picture::Resize;
+pub use report::short;
+
+use crate::diagnostic::Result;
+use crate::fail;
+use crate::ir::{Blob, Constant, Model, OpId, Type};
+use crate::tflite;
+use entry::Port;
+use feed::{Content, Feed, Normalisation};
+use npy::Array;
+use picture::Frame;
+
+/// A file's name and bytes.
+pub type File = (String, Blob);
+
+pub struct Samples {
+    /// The function that they go to, and its signature's key.
+    pub function: OpId,
+    pub signature: String,
+    pub labels: Option<Vec<u32>>,
+    pub is_stateful: bool,
+    pub is_random: bool,
+    /// One per argument.
+    feeds: Vec<Feed>,
+    notes: Vec<String>,
+}
+
+/// An array or an image.
+struct Item {
+    /// For messages.
+    name: String,
+    /// What an input must be called to get it.
+    key: String,
+    content: Content,
+}
+
+impl Samples {
+    pub fn open(
+        model: &Model,
+        files: &[File],
+        labels: Option<&File>,
+        options: &Options,
+    ) -> Result<Self> {
+        let (signature, function) = entry::choose(model, options.signature.as_deref())?;
+        let mut ports = entry::ports(model, function);
+        set_shapes(&mut ports, options)?;
+        let mut items = Vec::new();
+        for (name, file) in files.iter().filter(|_| options.random.is_none()) {
+            unpack(name, file, None, &mut items).map_err(|error| error.within(name))?;
+        }
+        let is_labels = |item: &Item| {
+            matches!(item.key.as_str(), "labels" | "label")
+                && entry::named(&ports, &item.key).is_none()
+        };
+        let packed = items.iter().position(is_labels).map(|index| items.remove(index).content);
+        let labels = match (labels.filter(|_| options.random.is_none()), packed) {
+            (Some((name, file)), _) => Some(labels::read(file).map_err(|e| e.within(name))?),
+            (None, Some(Content::Array(array))) => Some(labels::of_array(&array)?),
+            _ => None,
+        };
+        let mut notes = Vec::new();
+        let assigned = match options.random {
+            Some(count) => ports.iter().map(|_| vec![Item::random(count)]).collect(),
+            None => assign(items, &ports, &mut notes)?,
+        };
+        let mut feeds = Vec::new();
+        for (position, (port, items)) in ports.into_iter().zip(assigned).enumerate() {
+            let stated = tflite::normalisation(model, position).map(|(mean, std)| Normalisation {
+                mean,
+                std,
+                is_from_metadata: true,
+            });
+            let mut feed =
+                Feed { port, runs: Vec::new(), count: 0, resize: options.resize, stated };
+            items.into_iter().try_for_each(|item| feed.push(item.name, item.content, options))?;
+            feeds.push(feed);
+        }
+        let (is_stateful, is_random) = (options.is_stateful, options.random.is_some());
+        let samples = Self { function, signature, labels, is_stateful, is_random, feeds, notes };
+        samples.check_counts()?;
+        Ok(samples)
+    }
+
+    fn check_counts(&self) -> Result<()> {
+        let count = self.len();
+        if let Some(other) = self.feeds.iter().find(|feed| feed.count != count) {
+            let (first, name) = (self.feeds[0].port.name(), other.port.name());
+            fail!("there are {count} samples for `{first}`, but {} for `{name}`", other.count);
+        }
+        match &self.labels {
+            _ if self.is_empty() => fail!("there are no samples"),
+            Some(labels) if labels.len() != count => {
+                fail!("there are {count} samples, but {} labels", labels.len())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A model without inputs runs once.
+    pub fn len(&self) -> usize {
+        self.feeds.first().map_or(1, |feed| feed.count)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// One constant per argument. It is f32 where it holds real values, also for a quantized
+    /// input, and else has the type that the input stores.
+    pub fn constants(&self, index: usize) -> Result<Vec<Constant>> {
+        let read = |(seed, feed): (u64, &Feed)| {
+            let (raw, run) = feed.raw(index, seed)?;
+            feed.convert(raw, run)
+        };
+        (0..).zip(&self.feeds).map(read).collect()
+    }
+}
+
+/// The name and type of each input of a signature.
+pub fn inputs(model: &Model, signature: Option<&str>) -> Result<Vec<(String, Type)>> {
+    let ports = entry::ports(model, entry::choose(model, signature)?.1);
+    Ok(ports.into_iter().map(|port| (port.name().into(), port.ty)).collect())
+}
+
+impl Item {
+    fn random(count: usize) -> Self {
+        Self { name: "random".into(), key: String::new(), content: Content::Random(count) }
+    }
+}
+
+fn set_shapes(ports: &mut [Port], options: &Options) -> Result<()> {
+    for (name, shape) in &options.shapes {
+        let only = (name.is_empty() && ports.len() == 1).then_some(0);
+        let Some(index) = entry::named(ports, name).or(only) else {
+            fail!("there is no input `{name}` to give a shape; there is {}", entry::listed(ports))
+        };
+        let port = &mut ports[index];
+        let ty = Type::tensor(Some(shape), port.ty.element().clone());
+        if port.ty.rank().is_some_and(|rank| rank != shape.len()) {
+            let (own, given) = (port.ty.shape_label(), ty.shape_label());
+            fail!("the input `{}` has the shape {own}, which cannot become {given}", port.name());
+        }
+        port.ty = ty;
+    }
+    Ok(())
+}
+
+/// Files are told apart by their content. `archive` names the zip that holds this one.
+fn unpack(name: &str, file: &Blob, archive: Option<&str>, items: &mut Vec<Item>) -> Result<()> {
+    let head = file.head(32)?;
+    let content = if head.starts_with(npy::MAGIC) {
+        Content::Array(Array::open(file)?)
+    } else if image::guess_format(&head).is_ok_and(|format| format.reading_enabled()) {
+        Content::Image(file.clone())
+    } else if archive.is_some() {
+        return Ok(());
+    } else if head.starts_with(b"PK") {
+        let mut members = tflite::bundle::zip_entries(file.clone())?;
+        members.sort_by(|a, b| a.name.cmp(&b.name));
+        return members.iter().try_for_each(|member| {
+            let unpacked = member.unpack()?;
+            unpack(&member.name, &unpacked, Some(name), items).map_err(|e| e.within(&member.name))
+        });
+    } else {
+        fail!("it is not a .npy or .npz file, nor a PNG or JPEG image");
+    };
+    let stem = name.strip_suffix(".npy").unwrap_or(name);
+    let (name, key) = match archive {
+        Some(archive) => (format!("`{stem}` in {archive}"), stem),
+        None => (name.into(), stem.rsplit(['/', '\\']).next().unwrap_or(stem)),
+    };
+    items.push(Item { name, key: key.into(), content });
+    Ok(())
+}
+
+/// By name, and never by position. Only where there is no choice does an item need no name.
+fn assign(items: Vec<Item>, ports: &[Port], notes: &mut Vec<String>) -> Result<Vec<Vec<Item>>> {
+    let mut assigned: Vec<Vec<Item>> = ports.iter().map(|_| Vec::new()).collect();
+    let mut rest = Vec::new();
+    for item in items {
+        entry::named(ports, &item.key).map_or(&mut rest, |index| &mut assigned[index]).push(item);
+    }
+    let are_images = rest.iter().all(|item| matches!(item.content, Content::Image(_)));
+    let could_take = |port: &Port| match are_images {
+        true => ports.len() == 1 || port.ty.shape().and_then(Frame::of).is_some(),
+        // Arrays of one archive under different names are different things, not more samples.
+        false => {
+            let is_alike = |item: &Item| item.key == rest[0].key || !item.name.starts_with('`');
+            ports.len() == 1 && rest.iter().all(is_alike)
+        }
+    };
+    let open = (0..ports.len()).filter(|&at| assigned[at].is_empty() && could_take(&ports[at]));
+    if let [only] = open.collect::<Vec<_>>()[..] {
+        assigned[only] = std::mem::take(&mut rest);
+    }
+    const NAMES_SHOWN: usize = 8;
+    let unused: Vec<&str> = rest.iter().take(NAMES_SHOWN).map(|item| item.name.as_str()).collect();
+    let unused =
+        (!rest.is_empty()).then(|| format!("No input has the name of {}.", unused.join(", ")));
+    if let Some(index) = assigned.iter().position(Vec::is_empty) {
+        fail!(
+            "there are no samples for the input `{}`. {}Name each array in a .npz file after its \
+             input: {}",
+            ports[index].name(),
+            unused.map(|unused| unused + " ").unwrap_or_default(),
+            entry::listed(ports)
+        );
+    }
+    notes.extend(unused);
+    Ok(assigned)
+}

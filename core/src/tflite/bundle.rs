@@ -112,7 +112,7 @@ pub fn zip_members(file: Blob) -> Result<Vec<Member>> {
     Ok(members)
 }
 
-fn zip_entries(file: Blob) -> Result<Vec<Member>> {
+pub fn zip_entries(file: Blob) -> Result<Vec<Member>> {
     let Zip { archive, entries, .. } = Zip::open(file.clone())?;
     let member = |entry: Entry| {
         let deflated = entry.method == CompressionMethod::DEFLATE;

@@ -6,6 +6,7 @@
 mod builder;
 pub mod bundle;
 mod flex;
+mod metadata;
 mod names;
 mod options;
 mod read;
@@ -19,6 +20,7 @@ mod write;
 mod write_graph;
 
 pub use flex::decode as decode_custom_options;
+pub use metadata::normalisation;
 pub use names::has_builtin;
 pub use read::{operator_count, read};
 pub use tensor::{Blockwise, blockwise};

@@ -44,9 +44,19 @@ table LmSections 0:objects:[LmSection]
 table LmHeader 1:sections:LmSections
 ";
 
+/// The parts of the `TFLITE_METADATA` entry that lead to an input's normalisation.
+const METADATA: &str = "\
+union MdOptions NONE MdNormalisation
+table MdNormalisation 0:mean:[f32] 1:std:[f32]
+table MdStep 1:options:MdOptions
+table MdTensor 4:steps:[MdStep]
+table MdSubgraph 2:inputs:[MdTensor]
+table MdModel 3:subgraphs:[MdSubgraph]
+";
+
 static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
     let mut schema = Schema { tables: FxHashMap::default(), cases: FxHashMap::default() };
-    for line in include_str!("schema.txt").lines().chain(LITERTLM.lines()) {
+    for line in include_str!("schema.txt").lines().chain(LITERTLM.lines()).chain(METADATA.lines()) {
         let mut words = line.split(' ');
         match (words.next(), words.next()) {
             (Some("enum" | "union"), Some(name)) => _ = schema.cases.insert(name, words.collect()),

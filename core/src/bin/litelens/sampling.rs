@@ -1,1 +1,129 @@
 //! The arguments that choose samples.
+
+use crate::console::Console;
+use crate::files;
+use clap::Args;
+use litelens::diagnostic::{Error, Result};
+use litelens::panel::Settings;
+use litelens::samples::{File, Options, Samples};
+use litelens::workspace::Workspace;
+use std::path::{Path, PathBuf};
+
+const RANDOM_SAMPLES: &str = "8";
+
+#[derive(Args)]
+#[command(next_help_heading = "Samples")]
+pub struct Sampling {
+    /// .npy files, a .npz keyed by input name, PNG or JPEG images, a folder of these, or
+    /// `random[:COUNT]`
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    pub samples: Vec<PathBuf>,
+    /// The class of each sample: a .npy file, or a text with one number per line
+    #[arg(long, value_name = "FILE")]
+    labels: Option<PathBuf>,
+    /// The signature to run [default: the first]
+    #[arg(long, value_name = "KEY")]
+    signature: Option<String>,
+    /// Sets an input's dynamic dimensions, as in image=1,224,224,3
+    #[arg(long, value_name = "NAME=DIMS")]
+    input_shape: Vec<String>,
+    /// Inputs get (x - mean) / std. One number, or one per channel between commas
+    #[arg(long, allow_hyphen_values = true)]
+    mean: Option<String>,
+    /// See --mean
+    #[arg(long, allow_hyphen_values = true)]
+    std: Option<String>,
+    /// How an image gets the input's size [default: stretch]
+    #[arg(long, value_parser = ["stretch", "crop"])]
+    resize: Option<String>,
+    /// Keep variables from one sample to the next
+    #[arg(long)]
+    stateful: bool,
+}
+
+impl Sampling {
+    /// Warns of samples that look wrong.
+    pub fn open(&self, console: &mut Console, workspace: &Workspace) -> Result<Samples> {
+        if self.samples.is_empty() {
+            litelens::fail!("this needs inputs to run the model on: give --samples");
+        }
+        let options = Options::read(&self.settings())?;
+        let mut found = Vec::new();
+        for path in self.samples.iter().filter(|_| options.random.is_none()) {
+            found.extend(list(path)?.iter().map(|path| open(path)).collect::<Result<Vec<_>>>()?);
+        }
+        let labels = self.labels.as_deref().map(open).transpose()?;
+        let samples = Samples::open(workspace.model(), &found, labels.as_ref(), &options)?;
+        samples.warnings()?.into_iter().for_each(|warning| console.warn(warning));
+        Ok(samples)
+    }
+
+    /// As the page keeps them.
+    pub fn settings(&self) -> Settings {
+        let mut settings = Settings::default();
+        let given = [
+            ("signature", &self.signature),
+            ("mean", &self.mean),
+            ("std", &self.std),
+            ("resize", &self.resize),
+        ];
+        for (key, value) in given {
+            settings.set(key, value.as_deref().unwrap_or_default());
+        }
+        settings.set("input-shape", &self.input_shape.join(";"));
+        settings.set("stateful", if self.stateful { "true" } else { "" });
+        settings.set("random", self.random().unwrap_or_default());
+        settings
+    }
+
+    fn random(&self) -> Option<&str> {
+        let [only] = &self.samples[..] else { return None };
+        match only.to_str().filter(|_| !only.exists())? {
+            "random" => Some(RANDOM_SAMPLES),
+            other => other.strip_prefix("random:"),
+        }
+    }
+}
+
+/// A file, or the samples in a folder by name.
+fn list(path: &Path) -> Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.into()]);
+    }
+    let is_sample = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        let endings = [".npy", ".npz", ".png", ".jpg", ".jpeg"];
+        !name.starts_with('.') && endings.iter().any(|ending| name.ends_with(ending))
+    };
+    let mut paths = path.read_dir()?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    paths.retain(is_sample);
+    paths.sort();
+    if paths.is_empty() {
+        litelens::fail!("{} holds no .npy, .npz, PNG or JPEG files", path.display());
+    }
+    Ok(paths)
+}
+
+/// A folder can hold more files than may be open at once, so each is opened for each read.
+struct Reopened(PathBuf, u64);
+
+impl litelens::ir::Source for Reopened {
+    fn size(&self) -> u64 {
+        self.1
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> std::io::Result<()> {
+        let file = files::open(&self.0).and_then(|file| file.read_at(offset, buffer));
+        file.map_err(std::io::Error::other)
+    }
+}
+
+pub fn open(path: &Path) -> Result<File> {
+    let name = path.display().to_string();
+    let within = |error: Error| error.within(&name);
+    let mut file = files::open(path).map_err(within)?;
+    if path.is_file() {
+        file = litelens::ir::Blob::new(std::sync::Arc::new(Reopened(path.into(), file.len())));
+    }
+    Ok((name, file))
+}
