@@ -10,6 +10,10 @@ pub trait Source: Send + Sync {
     fn size(&self) -> u64;
     /// Fills all of `buffer`.
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
+    /// All of it, if it is in memory.
+    fn in_memory(&self) -> Option<&[u8]> {
+        None
+    }
 }
 
 impl Source for Vec<u8> {
@@ -20,6 +24,10 @@ impl Source for Vec<u8> {
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
         buffer.copy_from_slice(&self[offset as usize..][..buffer.len()]);
         Ok(())
+    }
+
+    fn in_memory(&self) -> Option<&[u8]> {
+        Some(self)
     }
 }
 
@@ -109,6 +117,12 @@ impl Blob {
     }
 
     pub fn write_to(&self, sink: &mut dyn Write) -> Result<()> {
+        if let Some(all) = self.source.in_memory() {
+            let bytes = &all[self.range.start as usize..self.range.end as usize];
+            return Ok(bytes
+                .chunks(Self::CHUNK as usize)
+                .try_for_each(|chunk| sink.write_all(chunk))?);
+        }
         self.chunks().try_for_each(|chunk| Ok(sink.write_all(&chunk?)?))
     }
 }

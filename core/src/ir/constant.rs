@@ -3,6 +3,8 @@
 use super::{Blob, Name, Scalar, Sparsity, Type};
 use crate::diagnostic::{Error, Result};
 use crate::{fail, limits};
+use half::f16;
+use half::slice::{HalfBitsSliceExt, HalfFloatSliceExt};
 use std::sync::Arc;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -94,11 +96,14 @@ impl Constant {
         }
     }
 
+    fn chunk_len(&self) -> u64 {
+        // Finding any sparse element takes a pass over all of them.
+        if matches!(self.data, Data::Sparse(..)) { self.count().max(1) } else { 1 << 20 }
+    }
+
     /// Every element, a few megabytes at a time, and always a multiple of 8 elements but last.
     pub fn chunks(&self) -> impl Iterator<Item = Result<Vec<u8>>> {
-        let total = self.count();
-        // Finding any sparse element takes a pass over all of them.
-        let step = if matches!(self.data, Data::Sparse(..)) { total.max(1) } else { 1 << 20 };
+        let (total, step) = (self.count(), self.chunk_len());
         (0..total.div_ceil(step))
             .map(move |chunk| self.bytes(chunk * step, step.min(total - chunk * step)))
     }
@@ -114,20 +119,35 @@ impl Constant {
     /// Every stored number as f32.
     pub fn floats(&self) -> Result<Vec<f32>> {
         limits::DECODED_ELEMENTS.check(self.count())?;
-        let (scalar, _) = self.layout()?;
-        let mut floats = Vec::new();
-        if floats.try_reserve_exact(self.count() as usize).is_err() {
+        let len = self.count() as usize * self.layout()?.1;
+        let Ok(mut floats) = bytemuck::try_zeroed_vec(len) else {
             fail!("there is not enough memory for its {} elements", self.count());
-        }
-        for chunk in self.chunks() {
-            let chunk = chunk?;
-            match scalar {
-                Scalar::F32 => {
-                    floats.extend(chunk.as_chunks().0.iter().map(|&b| f32::from_le_bytes(b)))
+        };
+        self.read_floats(0, &mut floats)?;
+        Ok(floats)
+    }
+
+    /// Fills `floats` with the stored numbers from element `start` on.
+    pub fn read_floats(&self, start: u64, floats: &mut [f32]) -> Result<()> {
+        let (scalar, parts) = self.layout()?;
+        let step = self.chunk_len() as usize;
+        for (start, floats) in (start..).step_by(step).zip(floats.chunks_mut(step * parts)) {
+            match (&self.data, scalar) {
+                (Data::Dense(blob), Scalar::F32) => {
+                    blob.read_at(4 * parts as u64 * start, bytemuck::cast_slice_mut(floats))?;
                 }
-                _ => floats.extend(scalar.patterns(&chunk).map(|bits| scalar.number(bits) as f32)),
+                (Data::Dense(blob), Scalar::F16) if parts == 1 => {
+                    let mut halves = vec![0u16; floats.len()];
+                    blob.read_at(2 * start, bytemuck::cast_slice_mut(&mut halves))?;
+                    halves.reinterpret_cast::<f16>().convert_to_f32_slice(floats);
+                }
+                _ => {
+                    let bytes = self.bytes(start, (floats.len() / parts) as u64)?;
+                    let numbers = scalar.patterns(&bytes).map(|bits| scalar.number(bits) as f32);
+                    floats.iter_mut().zip(numbers).for_each(|(float, number)| *float = number);
+                }
             }
         }
-        Ok(floats)
+        Ok(())
     }
 }

@@ -15,29 +15,28 @@ pub const BINS: usize = 256;
 pub const BLOCK: usize = 1024;
 const LANES: usize = 4;
 /// The values that one turn of a loop takes.
-const GROUP: usize = 4 * LANES;
+pub const GROUP: usize = 4 * LANES;
 const GROUPS: usize = BLOCK / GROUP;
 
 type Group = [f32x4; 4];
 
 /// Calls `step` with the position in its block and the values of each group.
 #[inline(always)]
-fn each_group(values: &[f32], mut step: impl FnMut(usize, Group)) {
+pub fn each_group(values: &[f32], mut step: impl FnMut(usize, Group)) {
     let (whole, rest) = values.as_chunks::<GROUP>();
     for (index, &group) in whole.iter().enumerate() {
         step(index % GROUPS, cast(group));
     }
     if !rest.is_empty() {
-        step(
-            whole.len() % GROUPS,
-            cast::<[f32; GROUP], _>(from_fn(|at| rest.get(at).copied().unwrap_or(0.0))),
-        );
+        let mut padded = [0.0; GROUP];
+        padded[..rest.len()].copy_from_slice(rest);
+        step(whole.len() % GROUPS, cast(padded));
     }
 }
 
 /// Combines in a tree, so that the steps do not wait for each other.
 #[inline(always)]
-fn reduce<T>([a, b, c, d]: [T; 4], combine: impl Fn(T, T) -> T) -> T {
+pub fn reduce<T>([a, b, c, d]: [T; 4], combine: impl Fn(T, T) -> T) -> T {
     combine(combine(a, b), combine(c, d))
 }
 
@@ -69,6 +68,17 @@ pub fn zero_non_finite(values: &mut [f32]) -> (f32, f32, u64) {
     if min <= max { (min, max, non_finite) } else { (0.0, 0.0, non_finite) }
 }
 
+/// The least and greatest value, widened to hold zero.
+#[inline]
+pub fn range(values: &[f32]) -> (f32, f32) {
+    let (mut min, mut max) = (f32x4::ZERO, f32x4::ZERO);
+    each_group(values, |_, x| {
+        min = min.fast_min(reduce(x, f32x4::fast_min));
+        max = max.fast_max(reduce(x, f32x4::fast_max));
+    });
+    (reduce(min.to_array(), f32::min), reduce(max.to_array(), f32::max))
+}
+
 /// The least and greatest value of each channel, widened to hold zero.
 pub fn ranges(values: &[f32], channels: Channels) -> Vec<(f32, f32)> {
     let mut ranges = vec![(0.0f32, 0.0f32); channels.count];
@@ -84,12 +94,8 @@ pub fn ranges(values: &[f32], channels: Channels) -> Vec<(f32, f32)> {
     };
     channels.walk(values, |piece| match piece {
         Piece::Run(channel, run) => {
-            let (mut min, mut max) = (f32x4::ZERO, f32x4::ZERO);
-            each_group(run, |_, x| {
-                min = min.fast_min(reduce(x, f32x4::fast_min));
-                max = max.fast_max(reduce(x, f32x4::fast_max));
-            });
-            widen(channel, reduce(min.to_array(), f32::min), reduce(max.to_array(), f32::max));
+            let (min, max) = range(run);
+            widen(channel, min, max);
         }
         Piece::Pattern(next) => {
             flush(&pattern, &mut lanes, &mut widen);
@@ -106,7 +112,7 @@ pub fn ranges(values: &[f32], channels: Channels) -> Vec<(f32, f32)> {
 
 /// A [`Grid`] per lane.
 #[derive(Clone, Copy, Default)]
-struct Grids {
+pub struct Grids {
     scale: f32x4,
     inverse: f32x4,
     least: f32x4,
@@ -115,19 +121,19 @@ struct Grids {
 
 /// Browsers rebuild a vector constant at each use, so the loops get theirs as unknown values.
 #[derive(Clone, Copy)]
-struct Constants {
+pub struct Constants {
     last_bit: f32x4,
     /// Adding this leaves no bits for a fraction, so the sum is rounded to a whole number.
-    rounder: f32x4,
+    pub rounder: f32x4,
     /// A quarter, which is half a step squared.
-    clipping: f32x4,
+    pub clipping: f32x4,
     /// From 2^15 up, an f32 has eight bits of fraction, so the second byte of a sum is a bin.
     middle_bin: f32x4,
     bin_byte: i32x4,
 }
 
 impl Constants {
-    fn new() -> Self {
+    pub fn new() -> Self {
         black_box(Self {
             last_bit: cast(i32x4::ONE),
             rounder: f32x4::splat(12_582_912.0),
@@ -136,10 +142,17 @@ impl Constants {
             bin_byte: i32x4::splat(0xFF00),
         })
     }
+
+    /// The sum rounds ties to even. Setting the last bit moves a tie away from zero, as TFLite's
+    /// converter does, and takes no other value across one.
+    #[inline(always)]
+    fn round(&self, steps: f32x4) -> f32x4 {
+        (steps | self.last_bit) + self.rounder - self.rounder
+    }
 }
 
 impl Grids {
-    fn new(grids: [&Grid; LANES]) -> Self {
+    pub fn new(grids: [&Grid; LANES]) -> Self {
         let scale = f32x4::from(grids.map(|grid| grid.scale));
         Self {
             scale,
@@ -149,15 +162,20 @@ impl Grids {
         }
     }
 
+    /// Each value in steps of the grid, and the nearest whole number of steps on it.
+    #[inline(always)]
+    pub fn steps(&self, x: f32x4, constants: &Constants) -> (f32x4, f32x4) {
+        let steps = x * self.inverse;
+        (steps, constants.round(steps.fast_max(self.least).fast_min(self.greatest)))
+    }
+
     /// The error of each value, and a mask of those that lie beyond the grid.
     #[inline(always)]
     fn error<const MAY_CLIP: bool>(&self, x: f32x4, constants: &Constants) -> (f32x4, i32x4) {
         let steps = x * self.inverse;
         let inside =
             if MAY_CLIP { steps.fast_max(self.least).fast_min(self.greatest) } else { steps };
-        // The sum rounds ties to even. Setting the last bit moves a tie away from zero, as
-        // TFLite's converter does, and takes no other value across one.
-        let rounded = (inside | constants.last_bit) + constants.rounder - constants.rounder;
+        let rounded = constants.round(inside);
         let beyond = steps - inside;
         let is_clipped = if MAY_CLIP {
             cast((beyond * beyond).simd_ge(constants.clipping))
@@ -165,6 +183,17 @@ impl Grids {
             i32x4::ZERO
         };
         (rounded * self.scale - x, is_clipped)
+    }
+}
+
+impl Grid {
+    /// Moves each value to the nearest on the grid, which has at most 16 bits.
+    pub fn round(&self, values: &mut [f32]) {
+        let (grids, constants) = (Grids::new([self; LANES]), Constants::new());
+        let nearest = |x: f32x4| (grids.steps(x, &constants).1 * grids.scale).to_array();
+        let (whole, rest) = values.as_chunks_mut::<LANES>();
+        whole.iter_mut().for_each(|x| *x = nearest((*x).into()));
+        rest.iter_mut().for_each(|x| *x = nearest(f32x4::splat(*x))[0]);
     }
 }
 

@@ -1,11 +1,19 @@
-//! What quantizing a tensor would cost.
+//! What quantizing a tensor would cost, and quantizing a model.
 
 pub mod activations;
 mod channels;
+mod encode;
+mod fold;
+mod forms;
 mod kernel;
+mod recipe;
 mod scheme;
 mod weights;
 
+pub use encode::{Encoded, Fidelity, Keep, encode, encode_as, encode_half};
+pub use fold::{FloatWeight, float_weight, fold};
+pub use forms::{WeightUse, weight_uses};
 pub use kernel::BINS;
+pub use recipe::*;
 pub use scheme::{Grid, Scheme};
 pub use weights::{Distribution, ErrorReport, Histogram, Weights};

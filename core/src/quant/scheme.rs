@@ -55,7 +55,7 @@ impl Scheme {
     /// For values from `min` to `max`. The range is widened to hold zero, which must be exact.
     pub fn grid(&self, min: f32, max: f32) -> Grid {
         // As in ai-edge-quantizer, so that a constant channel never gets a scale of zero.
-        const NARROWEST: f64 = 1e-9;
+        const NARROWEST: f64 = 1e-9f32 as f64;
         let (low, high) = self.clip.unwrap_or((f32::MIN, f32::MAX));
         let (min, max) = (f64::from(min.max(low).min(0.0)), f64::from(max.min(high).max(0.0)));
         let greatest = f64::from((1 << (self.bits - 1)) - 1);
@@ -63,7 +63,9 @@ impl Scheme {
         let (scale, zero_point) = if self.symmetric {
             (max.max(-min).max(NARROWEST) / greatest, 0.0)
         } else {
-            let scale = (max - min).max(NARROWEST) / (greatest - least);
+            // Rounded to f32 where that is finite, which gives ai-edge-quantizer's scale to the bit.
+            let width = Some(f64::from((max - min) as f32)).filter(|width| width.is_finite());
+            let scale = width.unwrap_or(max - min).max(NARROWEST) / (greatest - least);
             (scale, (least - min / scale).round().clamp(least, greatest))
         };
         let (least, greatest) = (least - zero_point, greatest - zero_point);

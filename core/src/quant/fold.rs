@@ -1,0 +1,89 @@
+//! Float weights as their ops see them, whether they are stored as f32, as fp16 or sparse.
+
+use crate::diagnostic::Result;
+use crate::ir::edit::Editor;
+use crate::ir::{Blob, Constant, Data, Model, OpId, Scalar, Source, ValueId};
+use crate::ops;
+use std::io;
+use std::sync::{Arc, OnceLock};
+
+pub struct FloatWeight {
+    /// The constant in the file.
+    pub stored: ValueId,
+    /// As f32, decoded when it is read.
+    pub values: Arc<Constant>,
+}
+
+/// None unless `value` is a float constant with values, or decodes one.
+pub fn float_weight(model: &Model, value: ValueId) -> Option<FloatWeight> {
+    let stored = ops::stored_weight(model, value).filter(|&stored| ops::is_fixed(model, stored))?;
+    let constant = ops::constant(model, stored).filter(|constant| constant.has_values())?;
+    if !model[stored].ty.is_float() || !constant.ty.is_float() {
+        return None;
+    }
+    if constant.ty.storage() == Some(Scalar::F32) && !matches!(constant.data, Data::Sparse(..)) {
+        return Some(FloatWeight { stored, values: constant });
+    }
+    let ty = constant.ty.with_element(Scalar::F32.into());
+    let data = Data::Dense(Blob::new(Arc::new(Widened { constant, dense: OnceLock::new() })));
+    Some(FloatWeight { stored, values: Arc::new(Constant { ty, data }) })
+}
+
+struct Widened {
+    constant: Arc<Constant>,
+    /// A sparse constant can only be decoded whole.
+    dense: OnceLock<Result<Vec<f32>>>,
+}
+
+impl Source for Widened {
+    fn size(&self) -> u64 {
+        self.constant.count().saturating_mul(4)
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        let mut part;
+        let (floats, skipped) = if matches!(self.constant.data, Data::Sparse(..)) {
+            let dense = self.dense.get_or_init(|| self.constant.floats());
+            (dense.as_ref().map_err(|error| io::Error::other(error.clone()))?, offset as usize)
+        } else {
+            part = vec![0.0; (offset as usize % 4 + buffer.len()).div_ceil(4)];
+            self.constant.read_floats(offset / 4, &mut part).map_err(io::Error::other)?;
+            (&part, offset as usize % 4)
+        };
+        buffer.copy_from_slice(&bytemuck::cast_slice(floats)[skipped..][..buffer.len()]);
+        Ok(())
+    }
+}
+
+/// Whether the operand is f32 that comes from an fp16 or sparse constant.
+fn is_encoded(model: &Model, value: ValueId) -> bool {
+    let is_sparse = || {
+        ops::constant(model, value)
+            .is_some_and(|constant| matches!(constant.data, Data::Sparse(..)))
+    };
+    let is_decoded = model.producer(value).is_some_and(|op| match op.name.as_str() {
+        ops::DEQUANTIZE => op.operands.iter().all(|&stored| model[stored].ty.is_float()),
+        name => name == "tfl.densify",
+    });
+    model[value].ty.storage() == Some(Scalar::F32) && (is_decoded || is_sparse())
+}
+
+/// Gives these ops plain f32 constants in place of their fp16 and sparse ones. The `dequantize`
+/// and `densify` ops go once nothing reads them.
+pub fn fold(editor: &mut Editor, readers: impl IntoIterator<Item = OpId>) {
+    let mut folded = rustc_hash::FxHashMap::default();
+    for id in readers {
+        if matches!(editor[id].name.as_str(), ops::DEQUANTIZE | "tfl.densify") {
+            continue;
+        }
+        for index in 0..editor[id].operands.len() {
+            let value = editor[id].operands[index];
+            let weight = is_encoded(editor, value).then(|| float_weight(editor, value)).flatten();
+            let Some(FloatWeight { stored, values }) = weight else { continue };
+            let plain = *folded.entry(stored).or_insert_with(|| {
+                editor.recode(stored, "_f32", values.ty.clone(), values.data.clone())
+            });
+            editor.op_mut(id).operands[index] = plain;
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Rules that say how to quantize each op, in ai-edge-quantizer's JSON.
+
+mod json;
+mod mode;
+mod resolve;
+
+pub use mode::{Activations, Encoding, Grouping, Method, Mode};
+pub use resolve::{Choice, Resolution, Scopes};
+
+use crate::diagnostic::{Error, Result};
+use crate::fail;
+use json::JsonRule;
+
+/// In a rule: every op's name, and every kind of op.
+const ANY_NAME: &str = ".*";
+const ANY_OPERATION: &str = "*";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Recipe {
+    pub rules: Vec<Rule>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Rule {
+    /// Searched in the op's output names, each followed by `;`.
+    pub regex: String,
+    /// Such as `CONV_2D`, or `*`.
+    pub operation: String,
+    pub mode: Mode,
+    pub min_weight_elements: u64,
+    /// Kept for ai-edge-quantizer. We never write a form that LiteRT cannot run.
+    pub skip_checks: bool,
+    /// The algorithm that the file names, where the clip search stands in for it.
+    pub lacking: Option<&'static str>,
+}
+
+impl Rule {
+    pub fn new(regex: &str, operation: &str, mode: Mode) -> Self {
+        Self { regex: regex.into(), operation: operation.into(), mode, ..Self::default() }
+    }
+}
+
+impl Recipe {
+    pub const PRESETS: [&str; 6] = [
+        "fp16",
+        "dynamic-int8",
+        "weight-only-int8",
+        "weight-only-int4",
+        "static-int8",
+        "static-16x8",
+    ];
+
+    pub fn preset(name: &str) -> Result<Self> {
+        Ok(Self::uniform(match name {
+            "fp16" => Mode::Half,
+            "dynamic-int8" => Mode::Dynamic(Encoding::INT8),
+            "weight-only-int8" => Mode::WeightOnly(Encoding::INT8),
+            "weight-only-int4" => Mode::WeightOnly(Encoding::weight_only(4)),
+            "static-int8" => Mode::STATIC_INT8,
+            "static-16x8" => Mode::STATIC_16X8,
+            _ => fail!("there is no preset `{name}`; there are {}", Self::PRESETS.join(", ")),
+        }))
+    }
+
+    /// One mode for the whole model. Depthwise filters are few and fragile, so they keep 8 bits.
+    pub fn uniform(mode: Mode) -> Self {
+        let depthwise = match mode {
+            Mode::WeightOnly(weights) if weights.bits < 8 => Some(Mode::WeightOnly(Encoding::INT8)),
+            Mode::Dynamic(weights) if weights.bits < 8 => Some(Mode::Dynamic(Encoding::INT8)),
+            _ => None,
+        };
+        let exception = depthwise.map(|mode| Rule::new(ANY_NAME, "DEPTHWISE_CONV_2D", mode));
+        Self {
+            rules: [Rule::new(ANY_NAME, ANY_OPERATION, mode)]
+                .into_iter()
+                .chain(exception)
+                .collect(),
+        }
+    }
+
+    pub fn parse(text: &str) -> Result<Self> {
+        let rules: Vec<JsonRule> = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+            .map_err(|error| {
+                Error::new(format!("the recipe must be a JSON list of rules: {error}"))
+            })?;
+        let read = |(index, rule): (usize, JsonRule)| {
+            let rule = rule.read().and_then(|rule| resolve::check(&rule).map(|()| rule));
+            rule.map_err(|error| error.within(format_args!("rule {} of the recipe", index + 1)))
+        };
+        Ok(Self { rules: rules.into_iter().enumerate().map(read).collect::<Result<_>>()? })
+    }
+
+    /// One rule to a line.
+    pub fn to_json(&self) -> String {
+        let line = |rule| serde_json::to_string(&JsonRule::write(rule)).expect("it has no maps");
+        format!("[\n{}\n]\n", self.rules.iter().map(line).collect::<Vec<_>>().join(",\n"))
+    }
+
+    pub fn needs_samples(&self) -> bool {
+        self.rules.iter().any(|rule| rule.mode.is_static())
+    }
+
+    /// The mode of the last rule for all ops.
+    pub fn base(&self) -> Mode {
+        let is_general = |rule: &&Rule| rule.regex == ANY_NAME && rule.operation == ANY_OPERATION;
+        self.rules.iter().rfind(is_general).map_or(Mode::Float, |rule| rule.mode)
+    }
+
+    /// Gives one op a rule of its own, or with None takes it away. `regex` is [`Scopes::regex`].
+    pub fn set(&mut self, regex: &str, mode: Option<Mode>) {
+        self.rules.retain(|rule| rule.regex != regex);
+        self.rules.extend(mode.map(|mode| Rule::new(regex, ANY_OPERATION, mode)));
+    }
+}
