@@ -1,4 +1,4 @@
-import init, { compute } from "../target/bindings/worker.js";
+import init, { handle } from "../target/bindings/compute.js";
 import { serveWorker } from "./serve-worker.js";
 
-serveWorker(init, compute);
+serveWorker(init, handle);

@@ -2,7 +2,7 @@
  * Runs a worker: the first message is its compiled module, and each later one goes to `handle`.
  * A number that it posts is progress, and a string is why it crashed.
  * @param {(options: {module_or_path: WebAssembly.Module}) => Promise<unknown>} init
- * @param {(message: unknown[], progress: (bytes: number) => void) => unknown[]} handle
+ * @param {(message: unknown[], progress: (done: number) => void) => unknown[]} handle
  */
 export function serveWorker(init, handle) {
   /** @type {Promise<unknown> | undefined} */
@@ -14,7 +14,7 @@ export function serveWorker(init, handle) {
         return;
       }
       await started;
-      const reply = handle(data, (bytes) => postMessage(bytes));
+      const reply = handle(data, (done) => postMessage(done));
       const transfer = reply.flatMap((part) => (part instanceof Uint8Array ? [part.buffer] : []));
       postMessage(reply, { transfer });
     } catch (error) {

@@ -1,4 +1,4 @@
-import init, { view } from "../target/bindings/worker.js";
+import init, { handle } from "../target/bindings/view.js";
 import { serveWorker } from "./serve-worker.js";
 
-serveWorker(init, view);
+serveWorker(init, handle);

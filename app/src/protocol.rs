@@ -6,7 +6,7 @@
 use bytemuck::Pod;
 use js_sys::{Array, Uint8Array};
 use litelens::layout::{Legend, Scene, Style};
-use litelens::quant::{Distribution, ErrorReport, Scheme};
+use litelens::panel::{Action, Settings};
 use litelens::workspace::*;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -20,15 +20,10 @@ pub enum Request {
     Edit(String),
     Marks(Marks),
     Scene(View),
-    Details(View, Selection),
-    Summary(usize),
-    /// A constant, by value.
-    Measure(usize, Scheme),
-    Values {
-        function: usize,
-        value: usize,
-        start: u64,
-    },
+    /// With the attachments.
+    Configure(Setup),
+    Focus(View, Selection),
+    Panel(Tab, View, Option<Selection>),
     Search(View, String),
     Table(usize, TableQuery),
     Text,
@@ -45,10 +40,14 @@ pub enum Reply {
     Marked,
     /// With the arrays of [`pack_scene`].
     Scene(Legend),
-    Details(Box<Details>),
-    Summary(Summary),
-    Measured(usize, Distribution, ErrorReport),
-    Values(TensorPage),
+    /// Some if the graph has changed.
+    Configured(Option<Overview>),
+    Focus(Focus),
+    /// With the encoded panel, and the label of its heat if that has changed.
+    Panel {
+        is_done: bool,
+        heat: Option<String>,
+    },
     /// With the ops and the units of a [`Search`].
     Found,
     Table(TablePage),
@@ -57,38 +56,94 @@ pub enum Reply {
     Failed(String),
 }
 
-/// For a compute worker, which opens the model for itself, does one job and is ended.
-/// It comes with the model's file.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Tab {
+    Model,
+    Op,
+    Topic(Topic),
+    Problems,
+    Changes,
+}
+
+/// What the user has chosen. Each attachment has its key, its name and its id.
+#[derive(Serialize, Deserialize)]
+pub struct Setup {
+    pub file_name: String,
+    pub settings: Settings,
+    pub attachments: Vec<(String, String, u32)>,
+}
+
+/// The part of the selection's [`Details`] that the graph and the keys need.
+#[derive(Serialize, Deserialize)]
+pub struct Focus {
+    pub title: String,
+    pub op: Option<u32>,
+    pub line: Option<usize>,
+    pub callee: Option<usize>,
+    pub unit: Option<u32>,
+    pub neighbors: Vec<u32>,
+    pub values: Vec<u32>,
+    pub hidden_in: Vec<u32>,
+}
+
+/// From the side panel to the page.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Command {
+    Act(Action),
+    /// A field's key and its value.
+    Enter(String, String),
+    Attach {
+        key: String,
+        accept: String,
+        multiple: bool,
+    },
+    Load {
+        key: String,
+        accept: String,
+    },
+}
+
+/// For a compute worker, which opens the model for itself and is ended when its jobs are done.
+/// It comes with the model's file and the attachments.
 #[derive(Serialize, Deserialize)]
 pub struct Job {
     pub member: usize,
     pub edited_text: Option<String>,
+    pub setup: Setup,
     pub task: Task,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Task {
+    /// Only gets ready for the next task.
+    Open,
     Export(Format),
     Csv(usize, TableQuery),
-    Npy {
-        function: usize,
-        value: usize,
-        dequantized: bool,
-    },
     /// With the arrays of [`pack_scene`].
     Svg(Legend, Style),
-    /// With the CSV file.
-    Overlay(usize),
-    /// With the earlier model.
-    Compare,
+    /// With the CSV file of this name.
+    Overlay(usize, String),
+    /// With the earlier model of this name.
+    Compare(String),
+    /// A panel's job.
+    Run {
+        name: String,
+        function: usize,
+        op: Option<u32>,
+        part: (usize, usize),
+        is_text: bool,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum Outcome {
+    Opened,
     /// With the Blob.
     File,
-    Overlay(Overlay),
-    Comparison(Comparison),
+    Text(String),
+    Overlay(String, Overlay),
+    /// For [`Marks::changes`]. With the encoded panel.
+    Compared(Vec<Vec<u32>>),
     Failed(String),
 }
 

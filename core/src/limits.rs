@@ -23,6 +23,13 @@ pub const EDITED_BYTES: Limit =
 /// A compressed bundle entry is unpacked in memory. Stored entries have no limit.
 pub const UNPACKED_BYTES: Limit = Limit { most: 1 << 30, what: "bytes in an unpacked model" };
 pub const WRITTEN_BYTES: Limit = Limit { most: 1 << 36, what: "bytes of constants to write" };
+/// The interpreter holds four or eight bytes an element in one allocation.
+pub const TENSOR_ELEMENTS: Limit =
+    Limit { most: 250_000_000, what: "elements in a computed tensor" };
+/// Stops a loop that never ends on its input.
+pub const CALLS: Limit = Limit { most: 1_000_000, what: "loop turns and calls in one run" };
+/// About a minute of work.
+pub const OP_STEPS: Limit = Limit { most: 1 << 40, what: "multiplications in one op" };
 /// Reading stops after this many errors, since a file with more is unlikely to be a model.
 pub const ERRORS: usize = 1000;
 

@@ -51,10 +51,7 @@ fn the_summary_counts_work_parameters_and_memory() {
         ("Work per run", "482 kMACs"),
         ("Peak activations (estimate)", "10.4 kB"),
     ];
-    assert_eq!(
-        summary.sections[0].1,
-        expected.map(|(name, value)| (name.to_owned(), value.to_owned()))
-    );
+    assert_eq!(summary[0].1, expected.map(|(name, value)| (name.to_owned(), value.to_owned())));
 }
 
 #[test]

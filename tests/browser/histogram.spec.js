@@ -1,6 +1,6 @@
 import { CNN, CORPUS, expect, hasCorpus, made, sample, test } from "./lens.js";
 
-const reading = async (page, name) => parseFloat(await page.locator(".readings dl > div", { hasText: name }).locator("dd").textContent());
+const reading = async (page, name) => parseFloat(await page.locator(".readings > div", { hasText: name }).locator("dd").textContent());
 
 test("the histogram follows a control while it is dragged", async ({ lens, page }) => {
   await lens.drop(CNN);
@@ -25,7 +25,7 @@ test("each control changes the error as it should", async ({ lens, page }) => {
   await lens.open(made("w.mlir", `%w = arith.constant dense<[[0.0, 2.5, 127.0], [-1.0, 0.0, 0.0]]> : ${type}\n%0 = "tfl.fully_connected"(%x, %w) : (${type}, ${type}) -> ${type}`));
   await lens.button("Op").click();
   await lens.clickOp(1);
-  const meaning = page.locator(".readings .hint");
+  const meaning = lens.panel.locator(".hint");
   await expect(meaning).toContainText("Scale 0.007874 to 1, zero point 0");
   await page.getByLabel("Scales").selectOption("per tensor");
   await expect(meaning).toContainText("Scale 1, zero point 0");

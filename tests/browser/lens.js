@@ -86,11 +86,23 @@ class Lens {
     return readFileSync(await (await started).path());
   }
 
-  async overlay(item, file) {
+  /** Clicks the buttons, the last of which asks for files. */
+  async pick(files, ...buttons) {
     const chooser = this.page.waitForEvent("filechooser");
-    await this.button("Overlay").click();
-    await this.button(item).click();
-    await (await chooser).setFiles(file);
+    for (const name of buttons) await this.button(name).click();
+    await (await chooser).setFiles(files);
+  }
+
+  overlay(item, file) {
+    return this.pick(file, "Overlay", item);
+  }
+
+  tab(name) {
+    return this.page.locator(".tabs").getByRole("button", { name, exact: true }).click();
+  }
+
+  select(op) {
+    return this.element.evaluate((element, op) => element.select(op), op);
   }
 }
 

@@ -15,7 +15,7 @@ test("a dropped TAC file shows its own devices and types", async ({ lens, page }
 test("an op left on the CPU says why", async ({ lens }) => {
   await lens.button(/^GPU blocker/).click();
   await expect(lens.panel).toContainText("3 of 6 ops would run on the GPU");
-  await lens.button("See why").click();
+  await lens.clickOp(7);
   await expect(lens.panel).toContainText("beta is 2; the GPU takes only 1");
   expect([await lens.hue(6), await lens.hue(7), await lens.hue(8)]).toEqual(["blue", "orange", "orange"]);
   await lens.clickOp(8);
@@ -64,13 +64,13 @@ test("at most 450 KB load before the first graph", async ({ lens, context, page 
   const fetched = new Set();
   let isDrawn = false;
   // The rest is held back, so the graph cannot depend on it.
-  await context.route(/(worker\.wasm|view\.js|compute\.js|editor\.js)$/, () => {});
+  await context.route(/(view|side|compute.*|editor)\.(wasm|js)$/, () => {});
   context.on("response", (response) => isDrawn || fetched.add(new URL(response.url()).pathname));
   await page.reload();
   await lens.open(CNN);
   isDrawn = true;
   const files = [...fetched].filter((path) => path.startsWith("/")).map((path) => `dist${path.replace(/\/$/, "/index.html")}`);
-  expect(files).toContain("dist/ui.wasm");
+  expect(files.join()).toContain("ui.wasm");
   expect(files.reduce((sum, file) => sum + gzipSync(readFileSync(file), { level: 9 }).length, 0)).toBeLessThanOrEqual(450_000);
 });
 
@@ -85,7 +85,7 @@ test("the element loads bytes and URLs, and tells what happens", async ({ lens }
     await element.load("missing.tflite").catch((error) => log.push(error.message));
     return log.sort();
   });
-  const missing = "Cannot open missing.tflite: the server answered 404.";
+  const missing = "Cannot open missing.tflite: the server answered 404, not found.";
   expect(log).toEqual([missing, "empty", `error {"message":"${missing}"}`, "ready", "ready null", 'select {"index":4,"name":"tfl.add"}']);
 });
 
@@ -122,11 +122,11 @@ test("every real model and every TAC file draws", async ({ lens, page }) => {
 });
 
 test("the graph stays if the rest of LiteLens cannot be downloaded", async ({ lens, context, page }) => {
-  await context.route("**/worker.wasm", (route) => route.abort());
+  await context.route("**/view.wasm", (route) => route.abort());
   await lens.open(CNN);
   await expect(page.getByRole("alert")).toContainText("Only the graph can be shown");
   expect(await lens.hue(1)).toBe("blue");
-  await context.unroute("**/worker.wasm");
+  await context.unroute("**/view.wasm");
   await lens.open(CNN);
   await lens.clickOp(1);
 });
@@ -141,9 +141,9 @@ test("the deepest allowed nesting opens, and deeper is refused", async ({ lens }
 
 test("a large first model goes straight to the full worker", async ({ lens, page }) => {
   const { buffer } = layered(100);
-  const requested = page.waitForRequest("**/worker.wasm");
+  const requested = page.waitForRequest("**/view.wasm");
   let release;
-  await page.context().route("**/worker.wasm", async (route) => {
+  await page.context().route("**/view.wasm", async (route) => {
     await new Promise((resolve) => (release = resolve));
     await route.continue();
   });

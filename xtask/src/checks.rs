@@ -40,7 +40,7 @@ pub fn run(shell: &Shell, slow: bool) -> Result<()> {
     }
     cmd!(shell, "{python} -m pytest").args(slow.then_some("--slow")).run()?;
 
-    site::build(shell)?;
+    site::build(shell, false)?;
     // The type checker reads the bindings that the build has just written.
     cmd!(shell, "{NPX} tsc").run()?;
     let (url, _) = server::start(shell.current_dir().join("dist"), 0)?;

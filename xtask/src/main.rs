@@ -19,7 +19,11 @@ enum Task {
         port: u16,
     },
     /// Write the static site to dist/, and check its size
-    Dist,
+    Dist {
+        /// Build quickly, with little optimization
+        #[arg(long)]
+        draft: bool,
+    },
     /// Run every check
     Test {
         /// Also check against LiteRT's own MLIR, and with a model beyond 2 GB
@@ -37,12 +41,12 @@ fn main() -> Result<()> {
     let task = Task::parse();
     let shell = Shell::new()?;
     shell.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap_or(Path::new(".")));
-    tools::require(&shell, !matches!(task, Task::Serve { .. } | Task::Dist))?;
+    tools::require(&shell, !matches!(task, Task::Serve { .. } | Task::Dist { .. }))?;
     tools::install_for_building(&shell)?;
     match task {
-        Task::Dist => site::build(&shell),
+        Task::Dist { draft } => site::build(&shell, draft),
         Task::Serve { port } => {
-            site::build(&shell)?;
+            site::build(&shell, false)?;
             let (url, serving) = server::start(shell.current_dir().join("dist"), port)?;
             println!("LiteLens is at {url}");
             serving.join().map_err(|_| anyhow::anyhow!("the server stopped"))
@@ -52,7 +56,7 @@ fn main() -> Result<()> {
             tools::install_browser(&shell)?;
             tools::install_mlir_opt(&shell);
             let python = tools::python(&shell, "bench", "bench/requirements.txt")?;
-            site::build(&shell)?;
+            site::build(&shell, false)?;
             site::build_kernel_benchmarks(&shell)?;
             cmd!(shell, "cargo build --locked --release --package litelens --bins --examples")
                 .run()?;

@@ -75,7 +75,7 @@ pub fn install_for_building(shell: &Shell) -> Result<()> {
             .run()?;
     }
     when_changed(shell, "package-lock.json", Path::new("node_modules/.installed"), || {
-        Ok(cmd!(shell, "{NPM} ci --no-audit --no-fund").run()?)
+        Ok(cmd!(shell, "{NPM} ci --ignore-scripts --no-audit --no-fund").run()?)
     })
 }
 

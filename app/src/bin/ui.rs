@@ -30,13 +30,26 @@ impl Ui {
         self.send(|app| app.fail_to_open(message));
     }
 
+    #[wasm_bindgen(js_name = showError)]
+    pub fn show_error(&self, message: String) {
+        self.send(|app| app.show_error(message));
+    }
+
     #[wasm_bindgen(js_name = followLink)]
     pub fn follow_link(&self, fragment: String) {
         self.send(move |app| app.follow_link(&fragment));
     }
 
-    pub fn configure(&self, is_dark: bool, color_by: Option<String>) {
-        self.send(move |app| app.configure(is_dark, color_by.as_deref()));
+    /// `theme` must be `light` or `dark`.
+    #[wasm_bindgen(js_name = setAttribute)]
+    pub fn set_attribute(&self, name: String, value: String) {
+        self.send(move |app| app.set_attribute(&name, &value));
+    }
+
+    /// Takes an array of files.
+    #[wasm_bindgen(js_name = attachSamples)]
+    pub fn attach_samples(&self, files: JsValue) {
+        self.send(move |app| app.attach_samples(&files));
     }
 
     pub fn select(&self, op: u32) {

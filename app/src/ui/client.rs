@@ -1,9 +1,10 @@
 //! The page's end of the view worker. A newer request replaces a waiting one of its kind.
 
 use super::host::Worker;
-use crate::protocol::{Request, encode};
+use crate::protocol::{Request, Setup, encode};
 use std::collections::VecDeque;
 use std::mem::{Discriminant, discriminant};
+use wasm_bindgen::JsValue;
 
 pub struct Client {
     /// Tells its replies from those that an ended worker has left behind.
@@ -13,11 +14,20 @@ pub struct Client {
     pub is_limited: bool,
     running: Option<Request>,
     waiting: VecDeque<Request>,
+    /// For the last `Configure`.
+    attachments: Vec<JsValue>,
 }
 
 impl Client {
     pub fn new(id: u32, worker: Worker, is_limited: bool) -> Self {
-        Self { id, worker, is_limited, running: None, waiting: VecDeque::new() }
+        Self {
+            id,
+            worker,
+            is_limited,
+            running: None,
+            waiting: VecDeque::new(),
+            attachments: Vec::new(),
+        }
     }
 
     pub fn open(&mut self, file: &web_sys::Blob, member: usize) {
@@ -27,6 +37,14 @@ impl Client {
     pub fn request(&mut self, request: Request) {
         self.waiting.retain(|waiting| discriminant(waiting) != discriminant(&request));
         self.waiting.push_back(request);
+        self.resume();
+    }
+
+    /// Goes before what is waiting, whose answers depend on it.
+    pub fn configure(&mut self, setup: Setup, attachments: Vec<JsValue>) {
+        self.waiting.retain(|waiting| !matches!(waiting, Request::Configure(_)));
+        self.waiting.push_front(Request::Configure(setup));
+        self.attachments = attachments;
         self.resume();
     }
 
@@ -40,7 +58,10 @@ impl Client {
     /// Drops the requests that are about the model as it was before an edit.
     pub fn forget_questions(&mut self) {
         self.waiting.retain(|request| {
-            matches!(request, Request::Edit(_) | Request::OpAtLine(_) | Request::Text)
+            matches!(
+                request,
+                Request::Edit(_) | Request::Configure(_) | Request::OpAtLine(_) | Request::Text
+            )
         });
     }
 
@@ -50,12 +71,20 @@ impl Client {
                 |request: &Request| !self.is_limited || matches!(request, Request::Scene(_));
             self.running =
                 self.waiting.iter().position(can_answer).and_then(|next| self.waiting.remove(next));
-            self.running.iter().for_each(|request| self.worker.send(&encode(request, &[])));
+            if let Some(request) = &self.running {
+                let files = if matches!(request, Request::Configure(_)) {
+                    &self.attachments[..]
+                } else {
+                    &[]
+                };
+                self.worker.send(&encode(request, files));
+            }
         }
     }
 
     /// Takes on what another client has not finished.
     pub fn take_over(&mut self, other: &mut Self) {
+        self.attachments = std::mem::take(&mut other.attachments);
         other
             .running
             .take()

@@ -2,7 +2,7 @@
 
 use super::App;
 use super::host::Editor;
-use crate::protocol::Request;
+use crate::protocol::{Request, Tab};
 use litelens::workspace::{Overview, Selection, View};
 use wasm_bindgen::prelude::*;
 
@@ -55,7 +55,9 @@ impl EditorState {
 
 impl App {
     pub fn has_unsaved_edits(&self) -> bool {
-        self.session.as_ref().is_some_and(|session| session.editor.is_unsaved)
+        self.session
+            .as_ref()
+            .is_some_and(|session| session.editor.is_unsaved || session.has_unsaved_choices)
     }
 
     pub(super) fn show_editor(&mut self, is_shown: bool) {
@@ -93,7 +95,7 @@ impl App {
         session.editor.show_diagnostics(&session.overview);
         // A `.tflite` file's ops have lines only now.
         if let Some(selection) = session.selection {
-            session.details = None;
+            session.focus = None;
             self.select(selection, false);
         }
     }
@@ -102,6 +104,8 @@ impl App {
         if let Some(session) = &mut self.session {
             (session.editor.edited_text, session.editor.is_unsaved) = (Some(text.clone()), true);
             session.client.request(Request::Edit(text));
+            // Those workers have the model as it was.
+            (session.idle_crew, self.job) = (None, None);
         }
     }
 
@@ -124,7 +128,12 @@ impl App {
         // These name ops and functions by number, and the numbers have changed.
         session.client.forget_questions();
         session.deselect();
-        (session.overlay, session.comparison, session.marks) = (None, None, Default::default());
+        (session.overlay, session.changes, session.heat, session.marks) = Default::default();
+        session.attachments.retain(|attached| !attached.is_derived);
+        let is_gone = session.tab == Tab::Changes
+            || (session.tab == Tab::Problems && overview.diagnostics.is_empty());
+        session.tab = if is_gone { Tab::Model } else { session.tab };
+        session.configure();
         (session.undo, session.redo, session.callers) = Default::default();
         session.editor.show_diagnostics(&overview);
         session.overview = overview;
@@ -135,7 +144,7 @@ impl App {
         self.show_function(function, false);
         if let (Some(session), Some(op)) = (&mut self.session, op) {
             session.editor.is_leading =
-                session.details.as_ref().is_none_or(|details| details.op != Some(op));
+                session.focus.as_ref().is_none_or(|focus| focus.op != Some(op));
             self.select(Selection::Op(op), true);
         }
     }

@@ -8,7 +8,7 @@ extern "C" {
     #[derive(Clone, PartialEq)]
     pub type Host;
 
-    /// `on_reply` gets a message, a number of bytes written so far, or the text of a crash.
+    /// `on_reply` gets a message, a number for progress, or the text of a crash.
     #[wasm_bindgen(method, js_name = startWorker)]
     fn start_worker(this: &Host, kind: &str, on_reply: &Function) -> RawWorker;
     #[wasm_bindgen(method, js_name = setState)]
@@ -19,10 +19,22 @@ extern "C" {
     pub fn fetch_model(this: &Host, url: &str, is_sample: bool);
     #[wasm_bindgen(method, js_name = cancelFetch)]
     pub fn cancel_fetch(this: &Host);
-    #[wasm_bindgen(method, js_name = pickFile)]
-    pub fn pick_file(this: &Host, on_pick: &JsValue);
+    /// `on_pick` gets an array of files, as does `on_fetch`.
+    #[wasm_bindgen(method, js_name = pickFiles)]
+    pub fn pick_files(this: &Host, accept: &str, multiple: bool, on_pick: &JsValue);
+    #[wasm_bindgen(method, js_name = fetchSamples)]
+    pub fn fetch_samples(this: &Host, names: &Array, on_fetch: &JsValue);
+    #[wasm_bindgen(method, js_name = pickText)]
+    pub fn pick_text(this: &Host, accept: &str, on_read: &JsValue);
+    /// How many workers may each hold a model of this many bytes.
+    #[wasm_bindgen(method, js_name = workerCount)]
+    pub fn worker_count(this: &Host, model_bytes: f64) -> usize;
+    #[wasm_bindgen(method, js_name = toggleFullScreen)]
+    pub fn toggle_full_screen(this: &Host);
+    #[wasm_bindgen(method, js_name = startSide)]
+    pub fn start_side(this: &Host, parent: &web_sys::Element, on_command: &JsValue) -> SidePanel;
     #[wasm_bindgen(method)]
-    pub fn save(this: &Host, blob_or_canvas: &JsValue, name: &str);
+    pub fn save(this: &Host, text_blob_or_canvas: &JsValue, name: &str);
     #[wasm_bindgen(method)]
     pub fn confirm(this: &Host, question: &str) -> bool;
     /// Puts the fragment in the address bar, if the element owns the page.
@@ -52,6 +64,12 @@ extern "C" {
     fn send(this: &RawWorker, message: &Array);
     #[wasm_bindgen(method)]
     fn end(this: &RawWorker);
+
+    pub type SidePanel;
+    #[wasm_bindgen(method)]
+    pub fn show(this: &SidePanel, panel: &JsValue, is_current: bool, is_dark: bool);
+    #[wasm_bindgen(method)]
+    pub fn destroy(this: &SidePanel);
 
     pub type Editor;
     #[wasm_bindgen(method, js_name = showLine)]

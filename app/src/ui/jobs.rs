@@ -1,71 +1,157 @@
-//! Work for a compute worker: exports, overlays and comparisons. Ending the worker cancels it.
+//! Work for compute workers. Ending them cancels it.
 
 use super::host::{Worker, WorkerEvent};
-use super::panels::Tab;
-use super::{App, Notice};
-use crate::protocol::{Job, Outcome, Request, Task, decode, encode, pack_scene};
-use litelens::format::counted;
+use super::{App, Notice, Session, Source};
+use crate::protocol::{Job, Outcome, Request, Tab, Task, decode, encode, pack_scene};
+use litelens::format::{counted, scaled};
 use litelens::layout::Coloring;
+use litelens::panel::{self, Output, renamed};
 use litelens::workspace::{Metric, Overlay};
 use wasm_bindgen::prelude::*;
 
+/// Compute workers with the model open, and the id that their replies carry.
+pub struct Crew(u32, Vec<Worker>);
+
+/// A worker's memory never shrinks, so one that has worked on a larger model is ended.
+const MOST_BYTES_KEPT_OPEN: f64 = 256e6;
+
 pub struct RunningJob {
-    id: u32,
-    /// The file that it writes or reads.
-    pub name: String,
-    pub verb: &'static str,
-    pub written: f64,
+    /// Such as "Writing model.mlir".
+    label: String,
+    /// What a failure's message starts with.
+    failure: String,
+    output: Option<Output>,
+    crew: Crew,
+    /// By part: its progress, and its result.
+    parts: Vec<(f64, Option<JsValue>)>,
+    following: Vec<panel::Job>,
     function: usize,
     /// The edits that finishing it saves.
     saves: Option<String>,
-    _worker: Worker,
+}
+
+impl RunningJob {
+    /// A part reports the share that is done or, if it cannot tell, the bytes that it has written.
+    pub fn status(&self) -> String {
+        let mean = self.parts.iter().map(|part| part.0).sum::<f64>() / self.parts.len() as f64;
+        match mean {
+            0.0 => format!("{}…", self.label),
+            ..=1.0 => format!("{}: {}%", self.label, (100.0 * mean) as u32),
+            _ => format!("{}: {} so far…", self.label, scaled(mean as u64, "B")),
+        }
+    }
 }
 
 impl App {
-    fn start_job(&mut self, task: Task, verb: &'static str, name: String, extras: Vec<JsValue>) {
+    /// `extras` come after the model's file and its attachments.
+    fn start_job(&mut self, mut job: RunningJob, task: &dyn Fn(usize) -> Task, extras: &[JsValue]) {
+        self.assign(&mut job.crew, job.parts.len(), task, extras);
+        (self.job, self.menu, self.notice) = (Some(job), None, None);
+    }
+
+    fn assign(
+        &self,
+        Crew(id, workers): &mut Crew,
+        parts: usize,
+        task: &dyn Fn(usize) -> Task,
+        extras: &[JsValue],
+    ) {
+        for part in workers.len()..parts {
+            let id = *id;
+            let on_event = self.on(move |app, event| app.hear_compute_worker(id, part, event));
+            workers.push(Worker::start(&self.host, "compute", on_event));
+        }
         let Some(session) = &self.session else { return };
-        self.started_workers += 1;
-        let id = self.started_workers;
-        let worker = Worker::start(
-            &self.host,
-            "compute",
-            self.on(move |app, event| app.hear_compute_worker(id, event)),
+        for (part, worker) in workers.iter().enumerate().take(parts) {
+            let (setup, attached) = session.setup();
+            let files = [&[session.source.file.clone().into()], &attached[..], extras].concat();
+            let (member, edited_text) = (session.source.member, session.editor.edited_text.clone());
+            worker.send(&encode(&Job { member, edited_text, setup, task: task(part) }, &files));
+        }
+    }
+
+    fn take_crew(&mut self) -> Crew {
+        self.last_id += 1;
+        let idle = self.session.as_mut().and_then(|session| session.idle_crew.take());
+        idle.unwrap_or(Crew(self.last_id, Vec::new()))
+    }
+
+    fn keep_crew(&mut self, crew: Crew) {
+        let is_small = |session: &&mut Session| session.source.file.size() <= MOST_BYTES_KEPT_OPEN;
+        if let Some(session) = self.session.as_mut().filter(is_small) {
+            session.idle_crew = Some(crew);
+        }
+    }
+
+    /// Starts a worker while the user reads a panel, so that its first job need not wait for one.
+    pub(super) fn expect_job(&mut self) {
+        if self.job.is_none()
+            && self.session.as_ref().is_some_and(|session| session.idle_crew.is_none())
+        {
+            let mut crew = self.take_crew();
+            self.assign(&mut crew, 1, &|_| Task::Open, &[]);
+            self.keep_crew(crew);
+        }
+    }
+
+    fn new_job(&mut self, label: String, failure: String, output: Option<Output>) -> RunningJob {
+        RunningJob {
+            label,
+            failure,
+            output,
+            crew: self.take_crew(),
+            parts: vec![(0.0, None)],
+            following: Vec::new(),
+            function: self.session.as_ref().map_or(0, |session| session.settings.view.function),
+            saves: None,
+        }
+    }
+
+    pub(super) fn run_jobs(&mut self, following: Vec<panel::Job>) {
+        let job = self.new_job(String::new(), String::new(), None);
+        self.run_next(RunningJob { following, ..job });
+    }
+
+    fn run_next(&mut self, mut job: RunningJob) {
+        if job.following.is_empty() {
+            return self.keep_crew(job.crew);
+        }
+        let panel::Job { name, label, output } = job.following.remove(0);
+        let size = self.session.as_ref().map_or(0.0, |session| session.source.file.size());
+        let parts =
+            if matches!(output, Output::AttachParts(_)) { self.host.worker_count(size) } else { 1 };
+        (job.failure, job.parts) = (format!("{label} failed"), vec![(0.0, None); parts]);
+        let is_text = matches!(output, Output::Set(_));
+        (job.label, job.output) = (label, Some(output));
+        let function = job.function;
+        let op = self.session.as_ref().and_then(|session| session.focus.as_ref()?.op);
+        self.start_job(
+            job,
+            &|part| Task::Run { name: name.clone(), function, op, part: (part, parts), is_text },
+            &[],
         );
-        let edited_text = session.editor.edited_text.clone();
-        let saves = edited_text.clone().filter(|_| matches!(task, Task::Export(_)));
-        let extras = [vec![session.source.file.clone().into()], extras].concat();
-        worker.send(&encode(&Job { member: session.source.member, edited_text, task }, &extras));
-        self.job = Some(RunningJob {
-            id,
-            name,
-            verb,
-            written: 0.0,
-            function: session.settings.view.function,
-            saves,
-            _worker: worker,
-        });
-        (self.menu, self.notice) = (None, None);
     }
 
     fn file_name(&self, ending: &str) -> String {
-        format!(
-            "{}{ending}",
-            self.session.as_ref().map_or("model", |session| session.source.stem())
-        )
+        renamed(self.session.as_ref().map_or("model", |session| &session.source.name), ending)
     }
 
     pub(super) fn export(&mut self, task: Task, ending: &str) {
-        self.start_job(task, "write", self.file_name(ending), Vec::new());
+        let name = self.file_name(ending);
+        let (label, failure) = (format!("Writing {name}"), format!("Cannot write {name}"));
+        let mut job = self.new_job(label, failure, Some(Output::Download(name)));
+        let edits = self.session.as_ref().and_then(|session| session.editor.edited_text.clone());
+        job.saves = edits.filter(|_| matches!(task, Task::Export(_)));
+        let extras = if matches!(task, Task::Svg(..)) {
+            pack_scene(&self.graph.scene())
+        } else {
+            Vec::new()
+        };
+        self.start_job(job, &|_| task.clone(), &extras);
     }
 
     pub(super) fn export_svg(&mut self) {
-        let scene = self.graph.scene();
-        self.start_job(
-            Task::Svg(scene.legend.clone(), self.style()),
-            "write",
-            self.file_name(".svg"),
-            pack_scene(&scene),
-        );
+        self.export(Task::Svg(self.graph.scene().legend.clone(), self.style()), ".svg");
     }
 
     pub(super) fn export_png(&mut self) {
@@ -81,49 +167,82 @@ impl App {
         }
     }
 
-    /// Asks for a second file, and starts the task with it.
-    pub(super) fn pick_for(&mut self, task: fn(usize) -> Task) {
-        let picked = self.on(move |app, file: web_sys::File| {
-            let function = app.session.as_ref().map_or(0, |session| session.settings.view.function);
-            app.start_job(task(function), "read", file.name(), vec![file.into()]);
+    /// Asks for a second file, and starts the task for the function and the file's name.
+    pub(super) fn pick_for(&mut self, task: fn(usize, String) -> Task) {
+        let picked = self.once(move |app, files| {
+            let file: web_sys::File =
+                files.unchecked_ref::<js_sys::Array>().get(0).unchecked_into();
+            let name = file.name();
+            let job = app.new_job(format!("Reading {name}"), format!("Cannot read {name}"), None);
+            let task = task(job.function, name);
+            app.start_job(job, &|_| task.clone(), &[file.into()]);
         });
-        self.host.pick_file(&Closure::once_into_js(move |file| picked.emit(file)));
+        self.host.pick_files("", false, &picked);
         self.menu = None;
     }
 
-    fn hear_compute_worker(&mut self, id: u32, event: WorkerEvent) {
-        let Some(mut job) = self.job.take_if(|job| job.id == id) else { return };
+    fn hear_compute_worker(&mut self, id: u32, part: usize, event: WorkerEvent) {
         let Some(session) = &mut self.session else { return };
-        let (outcome, extras) = match event {
+        session.idle_crew.take_if(|crew| crew.0 == id && matches!(event, WorkerEvent::Crash(_)));
+        let Some(mut job) = self.job.take_if(|job| job.crew.0 == id) else { return };
+        let (outcome, mut extras) = match event {
             WorkerEvent::Message(message) => decode(&message),
             WorkerEvent::Crash(reason) => (Outcome::Failed(reason), Vec::new()),
-            WorkerEvent::Progress(written) => {
-                job.written = written;
+            WorkerEvent::Progress(done) => {
+                job.parts.get_mut(part).into_iter().for_each(|part| part.0 = done);
                 self.job = Some(job);
                 return;
             }
         };
         match outcome {
+            Outcome::Opened => self.job = Some(job),
             Outcome::Failed(reason) => {
-                self.notice =
-                    Some(Notice::Error(format!("Cannot {} {}: {reason}.", job.verb, job.name)))
+                self.notice = Some(Notice::Error(format!("{}: {reason}.", job.failure)))
             }
             Outcome::File => {
-                self.host.save(&extras[0], &job.name);
-                session.editor.is_unsaved &= job.saves != session.editor.edited_text;
+                job.parts[part] = (1.0, extras.pop());
+                match job.parts.iter().map(|part| part.1.clone()).collect() {
+                    Some(results) => self.deliver(job, results),
+                    None => self.job = Some(job),
+                }
             }
-            Outcome::Overlay(overlay) => {
-                self.notice = Some(Notice::Info(describe(&job.name, &overlay)));
+            Outcome::Text(text) => {
+                if let Some(Output::Set(key)) = job.output.take() {
+                    self.choose(&[(key, text)], false);
+                }
+                self.run_next(job);
+            }
+            Outcome::Overlay(name, overlay) => {
+                self.notice = Some(Notice::Info(describe(&name, &overlay)));
                 session.overlay = Some((job.function, overlay));
                 self.color_by_overlay(0);
             }
-            Outcome::Comparison(mut comparison) => {
-                session.marks.changes = std::mem::take(&mut comparison.changes);
-                (session.comparison, session.tab) = (Some((job.name, comparison)), Tab::Changes);
+            Outcome::Compared(changes) => {
+                (session.marks.changes, session.changes) = (changes, extras.pop());
+                session.tab = Tab::Model;
+                self.show_tab(Tab::Changes);
                 self.send_marks();
                 self.change_settings(|settings| settings.coloring = Some(Coloring::Change));
             }
         }
+    }
+
+    fn deliver(&mut self, mut job: RunningJob, mut files: Vec<JsValue>) {
+        let Some(session) = &mut self.session else { return };
+        match job.output.take() {
+            Some(Output::Download(name)) => {
+                self.host.save(&files[0], &name);
+                session.editor.is_unsaved &= job.saves != session.editor.edited_text;
+            }
+            Some(Output::Open(name)) => {
+                self.open(Source::new(files.remove(0).unchecked_into(), name, None))
+            }
+            Some(Output::Attach(key) | Output::AttachParts(key)) => {
+                self.attach(&key, files.into_iter().map(|file| (key.clone(), file)).collect(), true)
+            }
+            Some(Output::Set(_)) | None => {}
+        }
+        self.run_next(job);
     }
 
     pub(super) fn color_by_overlay(&mut self, column: usize) {

@@ -1,12 +1,19 @@
 //! The view as a URL fragment, which a browser never sends to a server. `docs/page.md` has the keys.
 
+use super::attributes::{TABS, tab_named};
+use super::choices::TARGET;
 use super::graph::Framing;
+use crate::protocol::Tab;
+use litelens::panel::Settings as Choices;
+
 use super::{App, Notice, Settings, Source};
 use litelens::layout::{Camera, Coloring, Grouping};
 use litelens::workspace::{Metric, Selection, View};
 use web_sys::UrlSearchParams;
 
 const VERSION: &str = "1";
+/// Before the key of a panel's setting.
+const CHOICE: &str = "set.";
 /// Longer links break in mail and chat programs.
 const MOST_TEXT_BYTES: usize = 16_000;
 
@@ -36,9 +43,16 @@ pub struct Link {
     query: String,
     shows_editor: bool,
     shows_table: bool,
+    tab: Option<Tab>,
+    /// It was copied, and so holds every setting. The address bar holds only the target.
+    is_shared: bool,
 }
 
 impl Link {
+    pub fn choices(&self) -> &Choices {
+        &self.settings.choices
+    }
+
     fn parse(parameters: &UrlSearchParams) -> Self {
         let text = |key| parameters.get(key).unwrap_or_default();
         let numbers = |key| {
@@ -60,9 +74,17 @@ impl Link {
             }
             _ => None,
         };
+        let mut choices = Choices::default();
+        for key in parameters.keys().into_iter().flatten().filter_map(|key| key.as_string()) {
+            if let Some(name) = key.strip_prefix(CHOICE) {
+                choices.set(name, &parameters.get(&key).unwrap_or_default());
+            }
+        }
         Self {
+            tab: tab_named(&text("panel")),
+            is_shared: camera.is_some(),
             member: number("model").unwrap_or(0) as usize,
-            settings: Settings { view, coloring: color.map(|(coloring, _)| coloring) },
+            settings: Settings { view, coloring: color.map(|(coloring, _)| coloring), choices },
             has_function: parameters.has("function"),
             op: number("op"),
             camera,
@@ -74,7 +96,7 @@ impl Link {
 }
 
 impl App {
-    /// A `shared` link also has the camera, the search, and any text given.
+    /// A `shared` link also has the camera, the search, every setting, and any text given.
     fn fragment(&self, shared: Option<Option<&str>>) -> Option<String> {
         let (session, parameters) = (self.session.as_ref()?, UrlSearchParams::new().ok()?);
         let (view, url) = (&session.settings.view, session.source.url.as_deref());
@@ -110,12 +132,7 @@ impl App {
             ),
             ("open", number(view.all_open.map(usize::from))),
             ("toggled", joined(&mut view.toggled.iter().map(|&unit| unit as i32))),
-            (
-                "op",
-                number(
-                    session.details.as_ref().and_then(|details| details.op).map(|op| op as usize),
-                ),
-            ),
+            ("op", number(session.focus.as_ref().and_then(|focus| focus.op).map(|op| op as usize))),
             ("source", flag(session.editor.is_shown)),
             ("table", flag(session.table.is_some())),
             ("search", shared.map(|_| session.query.clone()).filter(|query| !query.is_empty())),
@@ -129,12 +146,21 @@ impl App {
                     )
                 }),
             ),
+            (
+                "panel",
+                shared.and(TABS.iter().find(|row| row.2 == session.tab)).map(|row| row.0.into()),
+            ),
             ("text", text.map(str::to_owned)),
         ];
         entries
             .iter()
             .filter_map(|(key, value)| Some((key, value.as_ref()?)))
             .for_each(|(key, value)| parameters.append(key, value));
+        for (key, value) in session.settings.choices.iter() {
+            if shared.is_some() || key == TARGET {
+                parameters.append(&format!("{CHOICE}{key}"), value);
+            }
+        }
         Some(parameters.to_string().into())
     }
 
@@ -164,6 +190,7 @@ impl App {
     }
 
     pub(super) fn share(&mut self, text: Option<&str>, note: &'static str) {
+        self.session.iter_mut().for_each(|session| session.has_unsaved_choices = false);
         self.notice = self
             .fragment(Some(text))
             .map(|fragment| Notice::Link(self.host.copy_link(&fragment), note));
@@ -208,6 +235,11 @@ impl App {
         if !link.has_function || settings.view.function >= session.overview.functions.len() {
             settings.view.function = session.overview.main;
         }
+        if !link.is_shared {
+            settings.choices = session.settings.choices.clone();
+            settings.choices.set(TARGET, "");
+            link.choices().iter().for_each(|(key, value)| settings.choices.set(key, value));
+        }
         self.apply_settings(settings);
         let Some(session) = &mut self.session else { return };
         session.deselect();
@@ -216,8 +248,9 @@ impl App {
         session.table = link.shows_table.then(Default::default);
         if let Some(op) = link.op {
             (session.selection, session.reveals_selection, session.tab) =
-                (Some(Selection::Op(op)), link.camera.is_none(), super::panels::Tab::Op);
+                (Some(Selection::Op(op)), link.camera.is_none(), Tab::Op);
         }
+        session.tab = link.tab.unwrap_or(session.tab);
         self.refresh_function();
         self.request_text();
     }

@@ -1,27 +1,32 @@
 //! The `<lite-lens>` element's UI. It owns the source file and the edits, and only draws: all
 //! work on the model is done by workers, which it can end and start again.
 
+mod attributes;
 mod canvas;
+mod choices;
 mod client;
 mod editing;
 mod graph;
 mod host;
 mod jobs;
 mod link;
+mod markup;
 mod navigation;
 mod opening;
-mod panels;
-mod plot;
+
 mod replies;
 
 pub use host::Host;
 pub use opening::Source;
 
+use crate::protocol::{Focus, Tab};
 use client::Client;
 use graph::Graph;
 use litelens::layout::{Coloring, Emphasis, Style, Theme};
-use litelens::quant::{Distribution, ErrorReport, Scheme};
+use litelens::panel::Settings as Choices;
 use litelens::workspace::*;
+use std::rc::Rc;
+use wasm_bindgen::prelude::*;
 use yew::html::Scope;
 use yew::prelude::*;
 
@@ -33,16 +38,19 @@ pub struct Props {
 /// Every message is a change to make to the app.
 type Change = Box<dyn FnOnce(&mut App)>;
 
+type Reaction = Box<dyn FnOnce(&mut App, JsValue)>;
+
 pub struct App {
     host: Host,
     scope: Scope<Self>,
     graph: Graph,
     theme: Theme,
-    /// From the element's `color-by`.
-    preferred_coloring: Option<Coloring>,
+    attributes: Choices,
+    side: choices::Side,
     /// A started worker, so that the first file does not wait for one.
     spare: Option<Client>,
-    started_workers: u32,
+    /// Of a worker, a job or an attachment.
+    last_id: u32,
     /// Not until a first graph is drawn, or a model is too large for the small worker.
     uses_full_worker: bool,
     /// The open model stays until this one has been read.
@@ -52,7 +60,7 @@ pub struct App {
     /// A link's view, until its model is open.
     linked: Option<link::Link>,
     notice: Option<Notice>,
-    menu: Option<panels::Menu>,
+    menu: Option<markup::Menu>,
     nodes: Nodes,
 }
 
@@ -63,7 +71,7 @@ struct Nodes {
     picker: NodeRef,
     search: NodeRef,
     editor: NodeRef,
-    plots: [NodeRef; 2],
+    panel: NodeRef,
 }
 
 enum Notice {
@@ -78,6 +86,7 @@ struct Settings {
     view: View,
     /// None chooses by the function.
     coloring: Option<Coloring>,
+    choices: Choices,
 }
 
 /// One open model.
@@ -99,14 +108,19 @@ struct Session {
     framing: graph::Framing,
     /// `data-state` turns `ready` with the next frame.
     is_awaited: bool,
-    summary: Summary,
+
     selection: Option<Selection>,
     /// The selection came from outside the graph, which must move to show it.
     reveals_selection: bool,
-    details: Option<Details>,
-    weight: Option<WeightState>,
-    /// Kept from one weight to the next, but for its axis and clip.
-    scheme: Scheme,
+    focus: Option<Focus>,
+    /// The settings that go with the selection.
+    selection_choices: Choices,
+    attachments: Vec<choices::Attached>,
+    idle_crew: Option<jobs::Crew>,
+    /// A recipe or a profile has been neither saved nor put in a link.
+    has_unsaved_choices: bool,
+    /// The label of what a panel offers to colour the graph by.
+    heat: Option<String>,
     query: String,
     found: Option<Search>,
     query_error: Option<String>,
@@ -114,17 +128,9 @@ struct Session {
     editor: editing::EditorState,
     overlay: Option<(usize, Overlay)>,
     marks: Marks,
-    comparison: Option<(String, Comparison)>,
-    tab: panels::Tab,
-}
-
-/// The constant whose histogram or values the panel shows.
-struct WeightState {
-    info: WeightInfo,
-    measured: Option<(Distribution, ErrorReport)>,
-    is_plotted: bool,
-    values: Option<TensorPage>,
-    error: Option<String>,
+    /// The encoded panel of a comparison.
+    changes: Option<JsValue>,
+    tab: Tab,
 }
 
 impl Session {
@@ -140,7 +146,7 @@ impl Session {
     }
 
     fn emphasis(&self) -> Emphasis {
-        let details = self.details.as_ref();
+        let details = self.focus.as_ref();
         Emphasis {
             selected: details.and_then(|details| details.unit),
             neighbors: details.map(|details| details.neighbors.clone()).unwrap_or_default(),
@@ -160,6 +166,26 @@ impl App {
         })
     }
 
+    /// Like [`App::on`], but one copy of its code serves every button.
+    fn click(&self, change: impl Fn(&mut App) + 'static) -> Callback<MouseEvent> {
+        self.shared_click(Rc::new(change))
+    }
+
+    fn shared_click(&self, change: Rc<dyn Fn(&mut App)>) -> Callback<MouseEvent> {
+        self.on(move |app, _| change(app))
+    }
+
+    /// A function for JavaScript to call at most once.
+    fn once(&self, change: impl FnOnce(&mut App, JsValue) + 'static) -> JsValue {
+        Self::call_once(self.scope.clone(), Box::new(change))
+    }
+
+    fn call_once(scope: Scope<Self>, change: Reaction) -> JsValue {
+        Closure::once_into_js(move |value| {
+            scope.send_message(Box::new(move |app: &mut App| change(app, value)) as Change)
+        })
+    }
+
     fn style(&self) -> Style {
         Style {
             theme: self.theme,
@@ -167,19 +193,8 @@ impl App {
         }
     }
 
-    pub fn configure(&mut self, is_dark: bool, color_by: Option<&str>) {
-        self.theme = if is_dark { Theme::Dark } else { Theme::Light };
-        let coloring = color_by
-            .and_then(link::coloring_named)
-            .map(|(coloring, _)| coloring)
-            .filter(|coloring| *coloring != Coloring::Heat);
-        let has_changed = std::mem::replace(&mut self.preferred_coloring, coloring) != coloring;
-        if let Some(session) = &mut self.session {
-            session.weight.iter_mut().for_each(|weight| weight.is_plotted = false);
-            if has_changed {
-                session.settings.coloring = coloring;
-            }
-        }
+    pub fn show_error(&mut self, message: String) {
+        self.notice = Some(Notice::Error(message));
     }
 
     pub fn bounds_of(&self, op: u32) -> Option<Vec<f64>> {
@@ -197,9 +212,10 @@ impl Component for App {
             scope: context.link().clone(),
             graph: Graph::default(),
             theme: Theme::Light,
-            preferred_coloring: None,
+            attributes: Choices::default(),
+            side: Default::default(),
             spare: None,
-            started_workers: 0,
+            last_id: 0,
             uses_full_worker: false,
             opening: None,
             session: None,
@@ -236,19 +252,5 @@ impl Component for App {
             self.session.as_ref().map(Session::emphasis).unwrap_or_default(),
         );
         self.start_editor();
-        if let Some(Session { weight: Some(weight), .. }) = &mut self.session
-            && let (false, Some((distribution, report))) = (weight.is_plotted, &weight.measured)
-            && let [Some(values), Some(errors)] = self.nodes.plots.each_ref().map(NodeRef::cast)
-        {
-            plot::histogram(
-                &values,
-                &distribution.histogram,
-                report.scheme.clip,
-                self.theme.accent(),
-                self.theme,
-            );
-            plot::histogram(&errors, &report.histogram, None, self.theme.alert(), self.theme);
-            weight.is_plotted = true;
-        }
     }
 }

@@ -1,12 +1,12 @@
 //! Moving through a model: functions, groups, the selection, search and the keyboard.
 
 use super::graph::{Click, Framing};
-use super::panels::Tab;
-use super::{App, Session, Settings, WeightState};
-use crate::protocol::Request;
+
+use super::{App, Session, Settings};
+use crate::protocol::{Focus, Request, Tab};
 use litelens::layout::{NONE, Node, Scene};
-use litelens::quant::Scheme;
-use litelens::workspace::{Details, Selection, TableQuery, View, WeightInfo};
+
+use litelens::workspace::{Selection, TableQuery, Topic};
 use wasm_bindgen::JsCast;
 use web_sys::{HtmlElement, KeyboardEvent};
 
@@ -28,33 +28,15 @@ impl Session {
         }
     }
 
-    fn request_details(&mut self) {
+    fn request_focus(&mut self) {
         self.selection.into_iter().for_each(|selection| {
-            self.client.request(Request::Details(self.settings.view.clone(), selection))
+            self.client.request(Request::Focus(self.settings.view.clone(), selection))
         });
     }
 
     pub(super) fn deselect(&mut self) {
-        (self.selection, self.details, self.weight) = (None, None, None);
-    }
-
-    pub(super) fn show_weight(&mut self, info: WeightInfo) {
-        self.scheme = Scheme { axis: info.channel_axis, clip: None, ..self.scheme };
-        self.weight = Some(WeightState {
-            info,
-            measured: None,
-            is_plotted: false,
-            values: None,
-            error: None,
-        });
-        self.change_scheme(|_| {});
-    }
-
-    pub(super) fn change_scheme(&mut self, change: impl FnOnce(&mut Scheme)) {
-        change(&mut self.scheme);
-        if let Some(weight) = self.weight.as_ref().filter(|weight| weight.info.is_float) {
-            self.client.request(Request::Measure(weight.info.value, self.scheme));
-        }
+        (self.selection, self.focus) = (None, None);
+        self.forget_selection_choices();
     }
 }
 
@@ -63,12 +45,12 @@ impl App {
     pub(super) fn refresh_function(&mut self) {
         let Some(session) = &mut self.session else { return };
         if session.function().is_none() {
-            session.summary = Default::default();
+            session.request_panel();
             return self.show_scene(Scene::default());
         }
         session.client.request(Request::Scene(session.settings.view.clone()));
-        session.request_details();
-        session.client.request(Request::Summary(session.settings.view.function));
+        session.request_focus();
+        session.request_panel();
         session.request_search();
     }
 
@@ -80,8 +62,9 @@ impl App {
         if settings != session.settings {
             session.undo.push(session.settings.clone());
             session.redo.clear();
-            let is_navigation = settings.view.toggled == session.settings.view.toggled
-                || settings.view.function != session.settings.view.function;
+            let is_navigation = settings.choices == session.settings.choices
+                && (settings.view.toggled == session.settings.view.toggled
+                    || settings.view.function != session.settings.view.function);
             self.apply_settings(settings);
             self.show_link(is_navigation);
         }
@@ -89,10 +72,12 @@ impl App {
 
     pub(super) fn apply_settings(&mut self, settings: Settings) {
         let Some(session) = &mut self.session else { return };
-        let (before, view) = (
-            std::mem::replace(&mut session.settings, settings).view,
-            session.settings.view.clone(),
-        );
+        let Settings { view: before, choices, .. } =
+            std::mem::replace(&mut session.settings, settings);
+        let view = session.settings.view.clone();
+        if choices != session.settings.choices {
+            session.configure();
+        }
         if view.function != before.function {
             session.deselect();
             session.callers.truncate(
@@ -105,12 +90,13 @@ impl App {
             session.framing = Framing::Start;
         } else if view.grouping != before.grouping {
             session.selection =
-                session.details.as_ref().and_then(|details| details.op).map(Selection::Op);
-            (session.details, session.found, session.framing) = (None, None, Framing::Start);
+                session.focus.as_ref().and_then(|focus| focus.op).map(Selection::Op);
+            (session.focus, session.found, session.framing) = (None, None, Framing::Start);
         } else {
             if view != before {
                 session.client.request(Request::Scene(view));
-                session.request_details();
+                session.request_focus();
+                session.request_panel();
             }
             return;
         }
@@ -142,9 +128,7 @@ impl App {
         } else if !session.callers.contains(&function) {
             session.callers.clear();
         }
-        self.change_settings(|settings| {
-            settings.view = View { function, all_open: None, toggled: Vec::new(), ..settings.view }
-        });
+        self.change_settings(|settings| settings.view = settings.view.of(function));
     }
 
     pub(super) fn toggle(&mut self, unit: u32) {
@@ -154,69 +138,63 @@ impl App {
 
     pub(super) fn select(&mut self, selection: Selection, reveals: bool) {
         let Some(session) = &mut self.session else { return };
-        (session.selection, session.reveals_selection) = (Some(selection), reveals);
-        session.request_details();
+        let before = session.selection.replace(selection);
+        session.reveals_selection = reveals;
+        if before != Some(selection) {
+            session.forget_selection_choices();
+        }
+        session.request_focus();
+        session.request_panel();
     }
 
     pub fn go_to_op(&mut self, op: u32) {
-        self.session.iter_mut().for_each(|session| session.tab = Tab::Op);
-        self.select(Selection::Op(op), true);
+        self.inspect(Selection::Op(op), true);
     }
 
-    pub(super) fn show_details(&mut self, details: Details) {
+    /// Selects, and turns to the Op panel unless the one that is shown follows the selection too.
+    fn inspect(&mut self, selection: Selection, reveals: bool) {
+        self.select(selection, reveals);
+        let follows = |session: &Session| matches!(session.tab, Tab::Topic(topic) if topic != Topic::Findings);
+        if self.offers(Tab::Op) && !self.session.as_ref().is_some_and(follows) {
+            self.show_tab(Tab::Op);
+        }
+    }
+
+    pub(super) fn show_focus(&mut self, focus: Focus) {
         let Some(session) = &mut self.session else { return };
-        if session.reveals_selection && !details.hidden_in.is_empty() {
+        if session.reveals_selection && !focus.hidden_in.is_empty() {
             return self.change_settings(|settings| {
-                details.hidden_in.iter().for_each(|&group| settings.view.toggle(group))
+                focus.hidden_in.iter().for_each(|&group| settings.view.toggle(group))
             });
         }
-        if let Some(unit) = details.unit.filter(|_| std::mem::take(&mut session.reveals_selection))
-        {
+        if let Some(unit) = focus.unit.filter(|_| std::mem::take(&mut session.reveals_selection)) {
             self.graph.reveal(unit);
         }
         if session
-            .details
+            .focus
             .as_ref()
-            .is_none_or(|before| (before.unit, before.op) != (details.unit, details.op))
+            .is_none_or(|before| (before.unit, before.op) != (focus.unit, focus.op))
         {
-            let weights = details
-                .operands
-                .iter()
-                .chain(&details.results)
-                .filter_map(|tensor| tensor.weight.as_ref());
-            let size = |weight: &&WeightInfo| {
-                weight.shape.iter().fold(1i64, |count, &size| count.saturating_mul(size))
-            };
-            session.weight = None;
-            weights
-                .rev()
-                .filter(|weight| weight.is_float)
-                .max_by_key(size)
-                .into_iter()
-                .for_each(|weight| session.show_weight(weight.clone()));
-            session.editor.show_line(details.line);
-            self.host.announce_selection(details.op, &details.title);
+            session.editor.show_line(focus.line);
+            self.host.announce_selection(focus.op, &focus.title);
         }
-        session.details = Some(details);
+        session.focus = Some(focus);
         self.show_link(false);
     }
 
     pub(super) fn clicked(&mut self, click: Click) {
-        let Some(session) = &mut self.session else { return };
         match click {
             Click::Nothing => self.deselect(),
             Click::Toggle(unit) => self.toggle(unit),
-            Click::Select(selection) => {
-                session.tab = Tab::Op;
-                self.select(selection, false);
-            }
+            Click::Select(selection) => self.inspect(selection, false),
             Click::Enter => self.enter_selection(),
         }
     }
 
-    fn deselect(&mut self) {
+    pub(super) fn deselect(&mut self) {
         if let Some(session) = self.session.as_mut().filter(|session| session.selection.is_some()) {
             session.deselect();
+            session.request_panel();
             self.host.announce_selection(None, "");
             self.show_link(false);
         }
@@ -224,17 +202,16 @@ impl App {
 
     /// Opens or closes the selected group, or follows the selected op's last call.
     fn enter_selection(&mut self) {
-        let Some(details) = self.session.as_ref().and_then(|session| session.details.as_ref())
-        else {
+        let Some(focus) = self.session.as_ref().and_then(|session| session.focus.as_ref()) else {
             return;
         };
-        let group = details
+        let group = focus
             .unit
             .and_then(|unit| self.graph.node(unit))
             .filter(|node| node.is(Node::FRAME | Node::STACK));
-        match (group, details.callees.last()) {
+        match (group, focus.callee) {
             (Some(group), _) => self.toggle(group.unit),
-            (_, Some(&(_, callee))) => self.show_function(callee, true),
+            (_, Some(callee)) => self.show_function(callee, true),
             _ => {}
         }
     }
@@ -247,8 +224,8 @@ impl App {
     }
 
     pub(super) fn next_match(&mut self, is_backwards: bool) {
-        let Some(Session { found: Some(found), details, .. }) = &self.session else { return };
-        let current = details.as_ref().and_then(|details| details.op);
+        let Some(Session { found: Some(found), focus, .. }) = &self.session else { return };
+        let current = focus.as_ref().and_then(|focus| focus.op);
         let next = match is_backwards {
             false => found.ops.iter().find(|&&op| Some(op) > current).or(found.ops.first()),
             true => found.ops.iter().rfind(|&&op| Some(op) < current).or(found.ops.last()),
@@ -267,7 +244,7 @@ impl App {
             let target = event.composed_path().get(0).unchecked_into::<HtmlElement>();
             let is_typing = target.is_content_editable()
                 || target
-                    .matches("input:not([type=range], [type=checkbox]), select")
+                    .matches("input:not([type=range], [type=checkbox]), select, textarea")
                     .unwrap_or(false);
             let (key, has_command) = (event.key(), event.ctrl_key() || event.meta_key());
             let on_graph = canvas.cast::<HtmlElement>().as_ref() == Some(&target);
@@ -327,11 +304,10 @@ impl App {
         let Some(session) = &mut self.session else { return };
         let current = match session.selection {
             Some(Selection::Unit(unit)) => unit,
-            _ => session.details.as_ref().and_then(|details| details.unit).unwrap_or(NONE),
+            _ => session.focus.as_ref().and_then(|focus| focus.unit).unwrap_or(NONE),
         };
         if let Some(unit) = self.graph.step(current, direction) {
-            session.tab = Tab::Op;
-            self.select(Selection::Unit(unit), true);
+            self.inspect(Selection::Unit(unit), true);
         }
     }
 }

@@ -1,11 +1,12 @@
 //! Opening a file, and opening it again after its worker has crashed.
 
+use super::choices::{TARGET, TARGETS, is_about_device};
 use super::client::Client;
 use super::graph::Framing;
 use super::host::Worker;
 use super::{App, Notice, Session, Settings};
-use crate::protocol::Request;
-use litelens::quant::Scheme;
+use crate::protocol::{Request, Tab};
+
 use litelens::workspace::{Overview, View};
 
 #[derive(Clone)]
@@ -22,12 +23,6 @@ impl Source {
     pub fn new(file: web_sys::Blob, name: String, url: Option<String>) -> Self {
         Self { file, name, url, member: 0 }
     }
-
-    /// The name without its extensions.
-    pub(super) fn stem(&self) -> &str {
-        let name = self.name.trim_end_matches(".txt");
-        name.rsplit_once('.').map_or(name, |(stem, _)| stem)
-    }
 }
 
 pub enum Opening {
@@ -37,8 +32,8 @@ pub enum Opening {
 
 impl App {
     pub(super) fn start_client(&mut self) -> Client {
-        self.started_workers += 1;
-        let id = self.started_workers;
+        self.last_id += 1;
+        let id = self.last_id;
         let is_limited = !self.uses_full_worker;
         let on_event = self.on(move |app, event| app.hear_view_worker(id, event));
         Client::new(
@@ -62,6 +57,7 @@ impl App {
             session.client = client;
         }
         self.session.iter_mut().for_each(|session| session.client.resume());
+        self.start_side();
     }
 
     pub fn fetching(&mut self, name: String) {
@@ -70,18 +66,31 @@ impl App {
 
     pub fn open(&mut self, mut source: Source) {
         if self.has_unsaved_edits()
-            && !self
-                .host
-                .confirm(&format!("Open {} and lose your edits to the MLIR text?", source.name))
+            && !self.host.confirm(&format!("Open {} and lose your unsaved edits?", source.name))
         {
             return self.cancel_opening();
         }
         source.member = self.linked.as_ref().map_or(source.member, |link| link.member);
+        // The small worker knows only the default target.
+        let choices =
+            self.linked.as_ref().map_or_else(|| self.next_choices(), |link| link.choices().clone());
+        if choices.iter().any(|choice| choice != (TARGET, TARGETS[0].0)) {
+            self.uses_full_worker = true;
+            self.spare.take_if(|spare| spare.is_limited);
+        }
         let mut client = self.spare.take().unwrap_or_else(|| self.start_client());
         client.open(&source.file, source.member);
         (self.opening, self.notice, self.menu) =
             (Some(Opening::Reading(source, client)), None, None);
         self.host.set_state("loading", "");
+    }
+
+    /// What a new model starts with.
+    fn next_choices(&self) -> litelens::panel::Settings {
+        let last = self.session.as_ref().map(|session| &session.settings.choices);
+        let mut choices = last.unwrap_or(&self.attributes).clone();
+        choices.retain(is_about_device);
+        choices
     }
 
     pub(super) fn open_in_full_worker(&mut self) {
@@ -117,15 +126,13 @@ impl App {
     pub(super) fn opened(&mut self, overview: Overview, members: Vec<String>) {
         let Some(Opening::Reading(source, mut client)) = self.opening.take() else { return };
         client.answered();
+        let choices = self.next_choices();
         let settings = Settings {
             view: View { function: overview.main, ..View::default() },
-            coloring: self.preferred_coloring,
+            coloring: None,
+            choices,
         };
-        let tab = if overview.diagnostics.is_empty() {
-            super::panels::Tab::Model
-        } else {
-            super::panels::Tab::Problems
-        };
+        let tab = if overview.diagnostics.is_empty() { Tab::Model } else { Tab::Problems };
         let editor = self
             .session
             .as_ref()
@@ -145,12 +152,15 @@ impl App {
             callers: Vec::new(),
             framing: Framing::Start,
             is_awaited: true,
-            summary: Default::default(),
+
             selection: None,
             reveals_selection: false,
-            details: None,
-            weight: None,
-            scheme: Scheme::default(),
+            focus: None,
+            selection_choices: Default::default(),
+            attachments: Vec::new(),
+            idle_crew: None,
+            has_unsaved_choices: false,
+            heat: None,
             query: String::new(),
             found: None,
             query_error: None,
@@ -158,9 +168,11 @@ impl App {
             editor,
             overlay: None,
             marks: Default::default(),
-            comparison: None,
+            changes: None,
             tab,
         });
+        self.session.iter_mut().for_each(Session::configure);
+        self.follow_attributes();
         let link = self.linked.take();
         link.iter().for_each(|link| self.adopt_link(link));
         self.refresh_function();
@@ -192,7 +204,10 @@ impl App {
             .iter()
             .for_each(|text| client.request(Request::Edit(text.clone())));
         client.request(Request::Marks(session.marks.clone()));
-        (session.client, session.weight) = (client, None);
+        session.client = client;
+        // Asking for the same panel again would only crash again.
+        (session.tab, session.selection) = (Tab::Model, None);
+        session.configure();
         self.notice = Some(Notice::Error(format!(
             "That did not finish: {reason}. Your model and edits are kept."
         )));

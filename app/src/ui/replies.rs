@@ -6,7 +6,7 @@ use super::opening::Opening;
 use super::{App, Notice};
 use crate::protocol::{Reply, Request, decode, unpack, unpack_scene};
 use litelens::layout::Scene;
-use litelens::workspace::Search;
+use litelens::workspace::{Metric, Search};
 use wasm_bindgen::JsValue;
 
 impl App {
@@ -35,26 +35,28 @@ impl App {
         let Some(session) = &mut self.session else { return };
         let Some((request, is_outdated)) = session.client.answered() else { return };
         let is_first_scene = session.is_awaited && !is_outdated && matches!(reply, Reply::Scene(_));
-        let weight = session.weight.as_mut();
         match reply {
             // While a control is dragged, each result is shown on the way to the last.
-            Reply::Measured(value, distribution, report) => {
-                if let Some(weight) = weight.filter(|weight| weight.info.value == value) {
-                    (weight.measured, weight.is_plotted) = (Some((distribution, report)), false);
+            Reply::Panel { is_done, heat } => {
+                if heat.is_some() && session.settings.view.metric == Some(Metric::Panel) {
+                    session.client.request(Request::Scene(session.settings.view.clone()));
                 }
+                session.heat = heat.or(session.heat.take());
+                if !is_done && !is_outdated {
+                    session.request_panel();
+                }
+                if matches!(request, Request::Panel(tab, ..) if tab == session.tab) {
+                    self.show_panel(extras.first().cloned(), !is_outdated);
+                }
+            }
+            Reply::Configured(Some(overview)) => {
+                session.overview = overview;
+                self.refresh_function();
             }
             Reply::Edited(overview) => self.edited(overview),
             _ if is_outdated => {}
             Reply::Scene(legend) => self.show_scene(unpack_scene(legend, extras)),
-            Reply::Details(details) if session.selection.is_some() => self.show_details(*details),
-            Reply::Summary(summary) => session.summary = summary,
-            Reply::Values(page) => {
-                let is_wanted = |weight: &&mut super::WeightState| matches!(request, Request::Values { value, .. } if value == weight.info.value);
-                weight
-                    .filter(is_wanted)
-                    .into_iter()
-                    .for_each(|weight| weight.values = Some(page.clone()));
-            }
+            Reply::Focus(focus) if session.selection.is_some() => self.show_focus(focus),
             Reply::Found if !session.query.trim().is_empty() => {
                 (session.found, session.query_error) =
                     (Some(Search { ops: unpack(&extras[0]), units: unpack(&extras[1]) }), None);
@@ -67,15 +69,13 @@ impl App {
             }
             Reply::Text(text) => session.editor.text_to_show = Some(text),
             Reply::OpAtLine(Some((function, op))) => self.follow_cursor(function, op),
-            Reply::Failed(reason) => match (request, weight) {
-                (Request::Search(..) | Request::Table(..), _) => {
+            Reply::Failed(reason) => match request {
+                Request::Search(..) | Request::Table(..) => {
                     (session.found, session.query_error) = (None, Some(reason))
                 }
-                (Request::Measure(..) | Request::Values { .. }, Some(weight)) => {
-                    weight.error = Some(reason)
-                }
-                (Request::Details(..), _) => session.selection = None,
-                (Request::Text, _) => {
+
+                Request::Focus(..) => session.selection = None,
+                Request::Text => {
                     session.editor.is_shown = false;
                     self.notice = Some(Notice::Error(format!(
                         "Cannot show the MLIR text: it has {reason}. Export it instead."

@@ -1,19 +1,27 @@
-//! A compute worker: writes a file, or reads a second one beside the model.
+//! A compute worker: runs a panel's job, writes a file, or reads a second one beside the model.
 
 use crate::protocol::{Job, Outcome, Task, decode, encode, unpack_scene};
 use js_sys::{Array, Function, Uint8Array};
 use litelens::diagnostic::{Diagnostic, Error};
 use litelens::layout::write_svg;
 use litelens::limits;
-use litelens::workspace::Workspace;
+use litelens::panel::Context;
+use litelens::workspace::{Work, Workspace};
+use std::cell::RefCell;
 use std::io::{self, BufWriter, Write};
 use wasm_bindgen::JsValue;
 
-/// Hands each piece to the browser, which can keep a Blob on disk, and reports the bytes so far.
+thread_local! {
+    /// The jobs that one worker gets are all about one model.
+    static OPENED: RefCell<(Option<Workspace>, Context)> = RefCell::default();
+}
+
+/// Hands each piece to the browser, which can keep a Blob on disk.
 struct BlobSink<'p> {
     parts: Array,
     written: f64,
-    progress: &'p Function,
+    /// Takes the bytes so far.
+    progress: Option<&'p Function>,
 }
 
 impl Write for BlobSink<'_> {
@@ -23,7 +31,9 @@ impl Write for BlobSink<'_> {
             &part.map_err(|_| io::Error::other("the browser has no room for the file"))?.into(),
         );
         self.written += bytes.len() as f64;
-        _ = self.progress.call1(&JsValue::NULL, &self.written.into());
+        self.progress
+            .iter()
+            .for_each(|progress| _ = progress.call1(&JsValue::NULL, &self.written.into()));
         Ok(bytes.len())
     }
 
@@ -34,42 +44,98 @@ impl Write for BlobSink<'_> {
 
 pub fn handle(message: &Array, progress: &Function) -> Array {
     const PIECE: usize = 1 << 23;
-    let (job, extras) = decode(message);
-    let mut sink =
-        BufWriter::with_capacity(PIECE, BlobSink { parts: Array::new(), written: 0.0, progress });
-    let outcome = run(job, &extras, &mut sink)
+    let (job, mut extras): (Job, _) = decode(message);
+    let counts_bytes = !matches!(job.task, Task::Run { .. });
+    let pieces =
+        BlobSink { parts: Array::new(), written: 0.0, progress: counts_bytes.then_some(progress) };
+    let mut sink = BufWriter::with_capacity(PIECE, pieces);
+    let outcome = OPENED
+        .with_borrow_mut(|(workspace, context)| {
+            let files = extras.split_off(1 + job.setup.attachments.len());
+            super::setup::adopt(context, job.setup, &extras[1..]);
+            if workspace.is_none() && !matches!(job.task, Task::Svg(..)) {
+                let opened = workspace
+                    .insert(Workspace::open(super::find_model(&extras[0], job.member)?.0)?);
+                job.edited_text.map_or(Ok(()), |text| opened.edit(text))?;
+            }
+            extras = files;
+            match (job.task, workspace) {
+                (Task::Svg(legend, style), _) => {
+                    Ok(write_svg(&unpack_scene(legend, &extras), style, &mut sink)
+                        .map(|()| Outcome::File)?)
+                }
+                (task, workspace) => {
+                    let workspace = workspace.as_mut().expect("it has just been opened");
+                    let runner = Runner {
+                        context,
+                        member: job.member,
+                        extras: &mut extras,
+                        sink: &mut sink,
+                        progress,
+                    };
+                    runner.run(workspace, task).map_err(|error| workspace.diagnose(&error))
+                }
+            }
+        })
         .and_then(|outcome| Ok(sink.flush().map(|()| outcome).map_err(Error::from)?));
-    let file = web_sys::Blob::new_with_blob_sequence(&sink.get_ref().parts)
-        .map(JsValue::from)
-        .unwrap_or_default();
-    encode(&outcome.unwrap_or_else(|diagnostic| Outcome::Failed(diagnostic.to_string())), &[file])
+    if let Ok(Outcome::File) = outcome {
+        extras = vec![
+            web_sys::Blob::new_with_blob_sequence(&sink.get_ref().parts)
+                .map(JsValue::from)
+                .unwrap_or_default(),
+        ];
+    }
+    encode(
+        &outcome.unwrap_or_else(|failure: Diagnostic| Outcome::Failed(failure.to_string())),
+        &extras,
+    )
 }
 
-fn run(job: Job, extras: &[JsValue], sink: &mut dyn Write) -> Result<Outcome, Diagnostic> {
-    let open = || {
-        let mut workspace = Workspace::open(super::find_model(&extras[0], job.member)?.0)?;
-        job.edited_text.map_or(Ok(()), |text| workspace.edit(text)).map(|()| workspace)
-    };
-    match job.task {
-        Task::Svg(legend, style) => write_svg(&unpack_scene(legend, &extras[1..]), style, sink)?,
-        Task::Export(format) => {
-            let workspace = open()?;
-            workspace.export(format, sink).map_err(|error| workspace.diagnose(&error))?;
+struct Runner<'r> {
+    context: &'r mut Context,
+    member: usize,
+    /// The task's, and then the outcome's.
+    extras: &'r mut Vec<JsValue>,
+    sink: &'r mut dyn Write,
+    progress: &'r Function,
+}
+
+impl Runner<'_> {
+    fn run(self, workspace: &mut Workspace, task: Task) -> Result<Outcome, Error> {
+        let file = self.extras.pop().unwrap_or_default();
+        workspace.apply(self.context);
+        match task {
+            Task::Open | Task::Svg(..) => return Ok(Outcome::Opened),
+            Task::Export(format) => workspace.export(format, self.sink)?,
+            Task::Csv(function, query) => workspace.write_csv(function, &query, self.sink)?,
+            Task::Overlay(function, name) => {
+                let csv = super::blob_of(&file);
+                limits::EDITED_BYTES.check(csv.len())?;
+                return Ok(Outcome::Overlay(name, workspace.overlay(function, &csv.to_vec()?)?));
+            }
+            Task::Compare(name) => {
+                let mut earlier = Workspace::open(super::find_model(&file, self.member)?.0)?;
+                earlier.apply(self.context);
+                let comparison = workspace.compare(&earlier);
+                self.extras.push(encode(&comparison.panel(&name), &[]).into());
+                return Ok(Outcome::Compared(comparison.changes));
+            }
+            Task::Run { name, function, op, part, is_text } => {
+                (self.context.function, self.context.op) = (function, op);
+                let (mut text, mut reported) = (Vec::new(), 0.0);
+                let progress = &mut |done: f32| {
+                    if (done - reported).abs() >= 0.01 {
+                        reported = done;
+                        _ = self.progress.call1(&JsValue::NULL, &done.min(1.0).into());
+                    }
+                };
+                let sink = if is_text { &mut text } else { self.sink };
+                workspace.run_job(&name, Work { context: self.context, part, sink, progress })?;
+                if is_text {
+                    return Ok(Outcome::Text(String::from_utf8_lossy(&text).into()));
+                }
+            }
         }
-        Task::Csv(function, query) => open()?.write_csv(function, &query, sink)?,
-        Task::Npy { function, value, dequantized } => {
-            open()?.write_npy(function, value, dequantized, sink)?
-        }
-        Task::Overlay(function) => {
-            let csv = super::blob_of(&extras[1]);
-            limits::EDITED_BYTES.check(csv.len())?;
-            return Ok(Outcome::Overlay(open()?.overlay(function, &csv.to_vec()?)?));
-        }
-        Task::Compare => {
-            return Ok(Outcome::Comparison(
-                open()?.compare(&Workspace::open(super::find_model(&extras[1], job.member)?.0)?),
-            ));
-        }
+        Ok(Outcome::File)
     }
-    Ok(Outcome::File)
 }

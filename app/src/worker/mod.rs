@@ -1,6 +1,7 @@
 //! The workers. `www/serve-worker.js` hands them each message.
 
 pub mod compute;
+mod setup;
 pub mod view;
 
 use js_sys::Uint8Array;

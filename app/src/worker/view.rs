@@ -1,14 +1,16 @@
 //! The view worker: reads, places, lays out, and runs the error kernel.
 
-use crate::protocol::{Reply, Request, decode, encode, pack, pack_scene};
+use crate::protocol::{Focus, Reply, Request, Tab, decode, encode, pack, pack_scene};
 use js_sys::{Array, Uint8Array};
 use litelens::diagnostic::{Error, Result};
-use litelens::workspace::{View, Workspace, is_slow_to_open};
+use litelens::panel::{Action, Block, Context, Control, Panel, Tone};
+use litelens::workspace::{Details, Metric, Selection, View, Workspace, is_slow_to_open};
 use std::cell::RefCell;
 use wasm_bindgen::JsValue;
 
 thread_local! {
     static WORKSPACE: RefCell<Option<Workspace>> = RefCell::default();
+ static CONTEXT: RefCell<Context> = RefCell::default();
 }
 
 /// Replaces the request's `extras` with the reply's.
@@ -42,10 +44,10 @@ pub fn warm_up() {
 
 fn respond(message: &Array, answer: Answer, is_first: bool) -> Array {
     let (request, mut extras) = decode(message);
-    let file = extras.pop().unwrap_or_default();
+
     let reply = WORKSPACE.with_borrow_mut(|slot| match (request, slot) {
         (Request::Open(member), slot) => {
-            let (model, members) = super::find_model(&file, member)?;
+            let (model, members) = super::find_model(&extras.remove(0), member)?;
             if is_first && is_slow_to_open(&model)? {
                 return Ok(Reply::TooLarge);
             }
@@ -69,26 +71,43 @@ fn lay_out(
 }
 
 fn answer(workspace: &mut Workspace, request: Request, extras: &mut Vec<JsValue>) -> Result<Reply> {
+    let files = std::mem::take(extras);
     Ok(match request {
         Request::Open(_) | Request::Scene(_) => lay_out(workspace, request, extras)?,
         Request::Edit(text) => {
             workspace.edit(text)?;
+            CONTEXT.with_borrow(|context| workspace.apply(context));
             Reply::Edited(workspace.overview())
         }
         Request::Marks(marks) => {
             workspace.set_marks(marks);
             Reply::Marked
         }
-        Request::Details(view, selection) => {
-            Reply::Details(workspace.details(&view, selection)?.into())
+        Request::Configure(setup) => {
+            CONTEXT.with_borrow_mut(|context| super::setup::adopt(context, setup, &files));
+            let has_changed = CONTEXT.with_borrow(|context| workspace.apply(context));
+            Reply::Configured(has_changed.then(|| workspace.overview()))
         }
-        Request::Summary(function) => Reply::Summary(workspace.summary(function)?),
-        Request::Measure(value, scheme) => {
-            let (distribution, report) = workspace.measure(value, scheme)?;
-            Reply::Measured(value, distribution, report)
+        Request::Focus(view, selection) => {
+            let Details { title, op, line, callees, unit, neighbors, values, hidden_in, .. } =
+                workspace.details(&view, selection)?;
+            let callee = callees.last().map(|&(_, function)| function);
+            Reply::Focus(Focus { title, op, line, callee, unit, neighbors, values, hidden_in })
         }
-        Request::Values { function, value, start } => {
-            Reply::Values(workspace.tensor_page(function, value, start)?)
+        Request::Panel(tab, view, selection) => {
+            let failure = |error| vec![Block::text(Tone::Error, format!("{error}."))].into();
+            let mut panel = panel(workspace, tab, &view, selection).unwrap_or_else(failure);
+            let heat = panel.heat.take();
+            let label = heat.as_ref().map(|heat| heat.label.clone());
+            if let Some(label) = label.as_ref().filter(|_| view.metric != Some(Metric::Panel)) {
+                let offer =
+                    Control::Link(format!("Colour the graph: {label}"), false, Action::Color);
+                panel.blocks.push(Block::Controls(vec![offer]));
+            }
+            let is_done = panel.done.is_none();
+            let has_changed = is_done && heat.is_some_and(|heat| workspace.set_heat(heat));
+            *extras = vec![encode(&panel, &[]).into()];
+            Reply::Panel { is_done, heat: label.filter(|_| has_changed) }
         }
         Request::Search(view, query) => {
             let found = workspace.search(&view, &query)?;
@@ -98,5 +117,29 @@ fn answer(workspace: &mut Workspace, request: Request, extras: &mut Vec<JsValue>
         Request::Table(function, query) => Reply::Table(workspace.table_page(function, &query)?),
         Request::Text => Reply::Text(workspace.text()?),
         Request::OpAtLine(line) => Reply::OpAtLine(workspace.op_at_line(line)),
+    })
+}
+
+fn panel(
+    workspace: &mut Workspace,
+    tab: Tab,
+    view: &View,
+    selection: Option<Selection>,
+) -> Result<Panel> {
+    // A busy worker hears no message.
+    const MOST_MILLISECONDS: f64 = 40.0;
+    let deadline = js_sys::Date::now() + MOST_MILLISECONDS;
+    let details = selection.and_then(|selection| workspace.details(view, selection).ok());
+    CONTEXT.with_borrow_mut(|context| {
+        (context.function, context.op) =
+            (view.function, details.as_ref().and_then(|details| details.op));
+        match tab {
+            Tab::Op => Ok(workspace.op_panel(details.as_ref(), context)),
+            Tab::Topic(topic) => {
+                workspace.panel(topic, context, &|| js_sys::Date::now() > deadline)
+            }
+            Tab::Problems => Ok(workspace.problems_panel()),
+            Tab::Model | Tab::Changes => workspace.model_panel(view.function),
+        }
     })
 }

@@ -81,7 +81,9 @@ pub const UNSET: &str = "litelens.unset";
 
 /// An op that only changes how a stored weight is encoded.
 fn is_decoder(op: &Op) -> bool {
-    const DECODERS: [&str; 9] = [
+    const DECODERS: [&str; 11] = [
+        "quantfork.stats",
+        "quant.stats",
         DEQUANTIZE,
         "tfl.densify",
         "tfl.quantize",

@@ -10,6 +10,13 @@ use std::str::FromStr;
 pub struct Settings(Vec<(String, String)>);
 
 impl Settings {
+    /// A key that starts so is dropped with the selection, and neither links nor undo keep it.
+    pub const OF_SELECTION: &str = "selected.";
+
+    pub fn retain(&mut self, is_kept: impl Fn(&str) -> bool) {
+        self.0.retain(|(key, _)| is_kept(key));
+    }
+
     pub fn get(&self, key: &str) -> Option<&str> {
         self.iter().find(|(name, _)| *name == key).map(|(_, value)| value)
     }
@@ -59,7 +66,18 @@ pub struct Context {
     pub op: Option<u32>,
 }
 
+/// A file's name with `ending` in place of its extensions.
+pub fn renamed(file_name: &str, ending: &str) -> String {
+    let name = file_name.trim_end_matches(".txt");
+    format!("{}{ending}", name.rsplit_once('.').map_or(name, |(stem, _)| stem))
+}
+
 impl Context {
+    /// A name for a download: the model's, with this ending.
+    pub fn output_name(&self, ending: &str) -> String {
+        renamed(&self.file_name, ending)
+    }
+
     pub fn attached<'c>(&'c self, key: &'c str) -> impl Iterator<Item = &'c Attachment> {
         self.attachments.iter().filter(move |attachment| attachment.key == key)
     }

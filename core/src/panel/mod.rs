@@ -6,10 +6,18 @@
 mod context;
 mod job;
 
-pub use context::{Attachment, Context, Settings};
+pub use context::{Attachment, Context, Settings, renamed};
 pub use job::{Job, Output, Progress};
 
 use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Topic {
+    Placement,
+    Quantize,
+    Accuracy,
+    Findings,
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Panel {
@@ -30,10 +38,18 @@ pub struct Heat {
 /// In every text, what stands between backticks is shown as code.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Block {
+    /// With a note beside it.
+    Title(String, String),
     Heading(String),
     Text(Tone, String),
     /// Names and values.
     Facts(Vec<(String, String)>),
+    /// A few figures, shown large.
+    Readings(Vec<(String, String)>),
+    /// One of a list: a title, a line under it, and what a click does.
+    Item(String, String, Option<Action>),
+    /// A label, a type, a name, a note, and links.
+    Tensor([String; 4], Vec<Control>),
     /// A labelled bar, filled to a share from 0 to 1.
     Share(String, f32),
     Table(Table),
@@ -106,6 +122,8 @@ pub enum Control {
     Button(String, Action),
     /// The button that most users want.
     MainButton(String, Action),
+    /// A button that looks like a link, and whether it is the current one.
+    Link(String, bool, Action),
     /// Shows `value`, and stores what the user enters in the setting `key`.
     Field {
         label: String,
@@ -140,6 +158,8 @@ pub enum Input {
         max: f64,
         step: f64,
     },
+    /// A slider from 1 to this number, with the text to show beside it.
+    Steps(u32, String),
     /// With the text to show while it is empty.
     Line(String),
     Lines,
@@ -150,11 +170,26 @@ pub enum Action {
     /// One step of undo. An empty value removes the setting, and the files attached under its key.
     Set(Vec<(String, String)>),
     /// Selects an op and brings it into view.
-    GoTo { function: usize, op: u32 },
+    GoTo {
+        function: usize,
+        op: u32,
+    },
+    /// Shows the function that the selected op calls.
+    Call(usize),
+    /// Shows a line of the MLIR text.
+    ShowLine(usize),
+    Show(Topic),
+    /// Colours the graph by the panel's [`Heat`].
+    Color,
     /// Downloads a text.
-    Save { name: String, text: String },
+    Save {
+        name: String,
+        text: String,
+    },
     /// Attaches files of the site's `samples/` folder, each under its key.
     AttachSamples(Vec<(String, String)>),
+    /// In order, so that a job sees the settings and files from the actions before it.
+    All(Vec<Action>),
     /// One after another, with progress. The user can cancel them.
     Run(Vec<Job>),
 }
@@ -186,6 +221,12 @@ impl Column {
 impl Control {
     pub fn field(label: &str, key: &str, value: impl Into<String>, input: Input) -> Self {
         Self::Field { label: label.into(), key: key.into(), value: value.into(), input }
+    }
+}
+
+impl From<Vec<Block>> for Panel {
+    fn from(blocks: Vec<Block>) -> Self {
+        Self { blocks, ..Self::default() }
     }
 }
 

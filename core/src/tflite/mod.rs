@@ -25,7 +25,7 @@ pub use names::has_builtin;
 pub use read::{operator_count, read};
 pub use tensor::{Blockwise, blockwise};
 pub use trailer::packed_files;
-pub use write::write;
+pub use write::{write, written_size};
 
 pub const IDENTIFIER: &str = "TFL3";
 

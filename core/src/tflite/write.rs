@@ -77,6 +77,21 @@ fn code_key(fields: &Attributes) -> (i64, Vec<u8>, i64) {
 
 /// Nothing is written unless the whole module can be.
 pub fn write(model: &Model, module: OpId, sink: &mut dyn Write) -> Result<()> {
+    let mut written = 0;
+    for (offset, data) in lay_out(model, module)?.pieces {
+        std::io::copy(&mut std::io::repeat(0).take(offset - written), sink)?;
+        data.write_to(sink)?;
+        written = offset + data.len();
+    }
+    Ok(())
+}
+
+/// The size of the file that [`write()`] would give. It reads no weights.
+pub fn written_size(model: &Model, module: OpId) -> Result<u64> {
+    Ok(lay_out(model, module)?.pieces.last().map_or(0, |(offset, data)| offset + data.len()))
+}
+
+fn lay_out(model: &Model, module: OpId) -> Result<Layout> {
     let attributes = &model[module].attributes;
     let mut fields =
         attributes.get(kept::MODEL).and_then(Attr::as_dict).cloned().unwrap_or_default();
@@ -165,13 +180,7 @@ pub fn write(model: &Model, module: OpId, sink: &mut dyn Write) -> Result<()> {
     if layout.flatbuffer_end > MOST_FLATBUFFER_BYTES {
         fail!("the model's tables and metadata alone pass the 2 GB that a flatbuffer can hold");
     }
-    let mut written = 0;
-    for (offset, data) in layout.pieces {
-        std::io::copy(&mut std::io::repeat(0).take(offset - written), sink)?;
-        data.write_to(sink)?;
-        written = offset + data.len();
-    }
-    Ok(())
+    Ok(layout)
 }
 
 /// In subgraph order. The runtime starts at subgraph 0, which in a text is `main`.

@@ -20,6 +20,7 @@ mod tensor;
 mod text;
 mod view;
 
+pub use crate::panel::Topic;
 pub use compare::{Change, Comparison, Difference};
 pub use details::{Details, Selection, TensorInfo, WeightInfo};
 pub use exercise::exercise;
@@ -27,8 +28,8 @@ pub use export::Format;
 pub use inspect::{FunctionListing, Inspection, ModuleListing, OpListing};
 pub use open::{Member, bundle_members, is_slow_to_open};
 pub use overlay::Overlay;
-pub use panels::{Topic, Work};
-pub use summary::{Blocker, Summary};
+pub use panels::Work;
+pub use summary::Section;
 pub use table::{Column, OpRow, Search, TablePage, TableQuery};
 pub use tensor::{TensorPage, TensorValue};
 pub use view::{Marks, Metric, View};
@@ -58,6 +59,7 @@ pub struct Workspace {
     precisions: Vec<OnceCell<Precision>>,
     outline: Option<view::CachedOutline>,
     marks: Marks,
+    heat: Option<crate::panel::Heat>,
     caches: panels::Caches,
     /// What the placements were made for.
     planning: plan::Planning,
@@ -157,6 +159,7 @@ impl Workspace {
             precisions,
             outline: None,
             marks: Marks::default(),
+            heat: None,
             caches: Default::default(),
             planning: Default::default(),
             weights: None,

@@ -3,38 +3,18 @@
 use super::{Function, Workspace};
 use crate::diagnostic::Result;
 use crate::format::{count, scaled};
-use crate::ir::{Attr, OpId, ValueId};
+use crate::ir::{Attr, ValueId};
 use crate::ops;
-use crate::place::{Basis, Cause, Profile};
 use crate::tflite::{self, dialect};
 use rustc_hash::{FxHashMap, FxHashSet};
-use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Summary {
-    /// Each heading with its rows of name and value.
-    pub sections: Vec<(String, Vec<(String, String)>)>,
-    /// The runtime that the prediction describes, if any op is predicted.
-    pub runtime: Option<String>,
-    pub predicted: usize,
-    pub delegated: usize,
-    pub blocked: usize,
-    pub stranded: usize,
-    /// The first of the `blocked` ops.
-    pub blockers: Vec<Blocker>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Blocker {
-    pub op: u32,
-    pub name: String,
-    pub reason: String,
-}
+/// A heading with its rows of name and value.
+pub type Section = (String, Vec<(String, String)>);
 
 const MOST_ROWS: usize = 200;
 
 impl Workspace {
-    pub fn summary(&self, function: usize) -> Result<Summary> {
+    pub fn summary(&self, function: usize) -> Result<Vec<Section>> {
         let (model, function) = (&self.model, self.function(function)?);
         let module = &model[self.modules[function.module]];
         let tensors = |values: &[ValueId]| {
@@ -85,34 +65,10 @@ impl Workspace {
             ),
         ];
         let sections = sections.into_iter().filter(|(_, rows)| !rows.is_empty());
-        let mut summary = Summary {
-            sections: sections
-                .map(|(heading, rows)| (heading.into(), rows.into_iter().take(MOST_ROWS).collect()))
-                .collect(),
-            ..Summary::default()
+        let listed = |(heading, rows): (&str, Vec<_>)| {
+            (heading.into(), rows.into_iter().take(MOST_ROWS).collect())
         };
-        self.working_ops(function).for_each(|op| self.count_placement(op, &mut summary));
-        summary.runtime = (summary.predicted > 0).then(|| Profile::gpu().runtime.clone());
-        Ok(summary)
-    }
-
-    fn count_placement(&self, op: OpId, summary: &mut Summary) {
-        let basis = &self.placements[op.index()].basis;
-        summary.predicted += usize::from(!matches!(basis, Basis::None | Basis::Declared));
-        match basis {
-            Basis::Delegated => summary.delegated += 1,
-            Basis::OffTarget(Cause::Stranded, _) => summary.stranded += 1,
-            Basis::OffTarget(Cause::Blocker, reason) => {
-                summary.blocked += 1;
-                let blocker = || Blocker {
-                    op: self.numbers[op.index()],
-                    name: ops::short_name(&self.model[op]).into(),
-                    reason: reason.to_string(),
-                };
-                summary.blockers.extend((summary.blocked <= MOST_ROWS).then(blocker));
-            }
-            _ => {}
-        }
+        Ok(sections.map(listed).collect())
     }
 
     fn size_rows(&self, function: &Function) -> Vec<(String, String)> {

@@ -33,7 +33,7 @@ impl Column {
         (Self::Output, "Output", "output"),
         (Self::MultiplyAccumulates, "MACs", "macs"),
         (Self::WeightBytes, "Weight bytes", "weight_bytes"),
-        (Self::Reason, "Why it is off the GPU", "reason"),
+        (Self::Reason, "Why it is off the target", "reason"),
     ];
 }
 

@@ -5,6 +5,7 @@ use crate::diagnostic::Result;
 use crate::ir::OpId;
 use crate::layout::{self, Arrangement, Grouping, OpFacts, Outline, Scene, UnitKind};
 use crate::ops;
+use crate::panel::Heat;
 use serde::{Deserialize, Serialize};
 
 /// A function with more ops opens grouped by name scope.
@@ -28,6 +29,8 @@ pub enum Metric {
     WeightBytes,
     /// From [`Marks::numbers`].
     Overlay,
+    /// From [`Workspace::set_heat`].
+    Panel,
 }
 
 /// What the user has laid over the model. Lists are by function and then by op number.
@@ -46,6 +49,14 @@ pub struct CachedOutline {
 }
 
 impl View {
+    /// Of another function. Which groups are open is about one function alone.
+    pub fn of(&self, function: usize) -> Self {
+        match function == self.function {
+            true => self.clone(),
+            false => Self { function, all_open: None, toggled: Vec::new(), ..*self },
+        }
+    }
+
     pub fn toggle(&mut self, unit: u32) {
         match self.toggled.binary_search(&unit) {
             Ok(index) => _ = self.toggled.remove(index),
@@ -128,6 +139,15 @@ impl Workspace {
         self.marks = marks;
     }
 
+    /// Returns whether it differs from the last.
+    pub fn set_heat(&mut self, heat: Heat) -> bool {
+        let bits = |heat: &Heat| heat.numbers.concat().into_iter().map(f32::to_bits);
+        let is_same = |last: &Heat| last.label == heat.label && bits(last).eq(bits(&heat));
+        let has_changed = !self.heat.as_ref().is_some_and(is_same);
+        self.heat = Some(heat);
+        has_changed
+    }
+
     /// The bytes of the constants that an op reads.
     pub(super) fn weight_bytes(&self, op: OpId) -> u64 {
         let weights = self.model[op]
@@ -142,6 +162,11 @@ impl Workspace {
             None => f32::NAN,
             Some(Metric::MultiplyAccumulates) => {
                 ops::multiply_accumulates(&self.model, &self.model[op]) as f32
+            }
+            Some(Metric::Panel) => {
+                let heat = self.heat.as_ref();
+                heat.and_then(|heat| self.mark(&heat.numbers, view.function, op))
+                    .unwrap_or(f32::NAN)
             }
             Some(Metric::WeightBytes) => self.weight_bytes(op) as f32,
             Some(Metric::Overlay) => {
@@ -178,6 +203,7 @@ impl Workspace {
                 Metric::MultiplyAccumulates => "MACs",
                 Metric::WeightBytes => "Weight bytes",
                 Metric::Overlay => &self.marks.label,
+                Metric::Panel => self.heat.as_ref().map_or("", |heat| &heat.label),
             };
             (label.into(), scene.nodes.iter().map(|node| node.heat.abs()).fold(0.0, f32::max))
         });

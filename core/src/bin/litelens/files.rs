@@ -3,11 +3,11 @@
 use litelens::diagnostic::{Error, Result};
 use litelens::ir::{Blob, Source};
 use std::fs::File;
-use std::io::{BufWriter, Read, Seek, SeekFrom, Write};
+use std::io::{BufWriter, Write};
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
-struct OpenFile(Mutex<File>, u64);
+struct OpenFile(File, u64);
 
 impl Source for OpenFile {
     fn size(&self) -> u64 {
@@ -15,9 +15,7 @@ impl Source for OpenFile {
     }
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> std::io::Result<()> {
-        let mut file = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        file.seek(SeekFrom::Start(offset))?;
-        file.read_exact(buffer)
+        positioned_io::ReadAt::read_exact_at(&self.0, offset, buffer)
     }
 }
 
@@ -27,7 +25,7 @@ pub fn open(path: &Path) -> Result<Blob> {
         // A pipe can be read only once.
         return Ok(std::fs::read(path)?.into());
     }
-    Ok(Blob::new(Arc::new(OpenFile(File::open(path)?.into(), metadata.len()))))
+    Ok(Blob::new(Arc::new(OpenFile(File::open(path)?, metadata.len()))))
 }
 
 /// The file at `path` changes only once the new one is whole, so it may also be the input.

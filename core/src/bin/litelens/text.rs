@@ -9,11 +9,15 @@ pub fn write(out: &mut dyn Write, blocks: &[Block]) -> Result<()> {
     for block in blocks {
         match block {
             Block::Heading(text) | Block::Text(_, text) => writeln!(out, "{}", plain(text))?,
+            Block::Title(title, note) | Block::Item(title, note, _) => {
+                writeln!(out, "{}  {}", plain(title), plain(note))?
+            }
+            Block::Tensor(parts, _) => writeln!(out, "{}", plain(&parts.join("  ")))?,
             Block::Share(label, _) => writeln!(out, "{}", plain(label))?,
             Block::Code(text) => {
                 text.lines().try_for_each(|line| writeln!(out, "  {}", plain(line)))?
             }
-            Block::Facts(facts) => {
+            Block::Facts(facts) | Block::Readings(facts) => {
                 write_rows(out, facts.iter().map(|(name, value)| vec![name, value]))?;
             }
             Block::Table(Table { columns, rows, .. }) => {

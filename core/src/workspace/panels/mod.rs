@@ -2,23 +2,18 @@
 
 mod accuracy;
 mod findings;
+mod model;
+mod op;
 mod placement;
 mod quantize;
+mod weight;
 
 use super::Workspace;
 use crate::diagnostic::Result;
 use crate::fail;
-use crate::panel::{Context, Panel, Progress};
-use serde::{Deserialize, Serialize};
-use std::io::Write;
+use crate::panel::{Context, Panel, Progress, Topic};
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Topic {
-    Placement,
-    Quantize,
-    Accuracy,
-    Findings,
-}
+use std::io::Write;
 
 /// What the panels keep from one request to the next. Editing the model clears it.
 #[derive(Default)]
@@ -61,6 +56,7 @@ impl Workspace {
     pub fn run_job(&mut self, name: &str, work: Work) -> Result<()> {
         self.apply(work.context);
         match name.split_once('.') {
+            Some(("weight", job)) => weight::save(self, job, work),
             Some(("placement", job)) => placement::run(self, job, work),
             Some(("quantize", job)) => quantize::run(self, job, work),
             Some(("accuracy", job)) => accuracy::run(self, job, work),

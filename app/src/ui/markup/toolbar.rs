@@ -1,8 +1,9 @@
 //! The top bar and its menus.
 
+use super::super::choices::{PROFILE, TARGET, TARGETS};
 use super::super::{App, Session, Source};
-use super::widgets::{button, el, icon_button, rich_button, text, toggle};
 use crate::protocol::Task;
+use crate::widgets::{button, el, icon_button, rich_button, select, text, toggle};
 use litelens::format::count;
 use litelens::workspace::{Format, TableQuery};
 use web_sys::{HtmlElement, HtmlInputElement};
@@ -85,6 +86,11 @@ impl App {
             "Switch between light and dark",
             self.click(|app| app.host.toggle_theme()),
         ));
+        items.push(button(
+            "expands",
+            "Full screen",
+            self.click(|app| app.host.toggle_full_screen()),
+        ));
         el("header", "toolbar", items)
     }
 
@@ -105,12 +111,14 @@ impl App {
         el("div", if menu == Menu::Samples { "menu" } else { "menu end" }, parts)
     }
 
-    fn model_tools(&self, session: &Session) -> [Html; 6] {
+    fn model_tools(&self, session: &Session) -> [Html; 7] {
         let item = |label: &str, action: fn(&mut App)| button("item", label, self.click(action));
         let overlays = || {
             vec![
                 item("Colour by a CSV of per-op numbers…", |app| app.pick_for(Task::Overlay)),
-                item("Compare with an earlier model…", |app| app.pick_for(|_| Task::Compare)),
+                item("Compare with an earlier model…", |app| {
+                    app.pick_for(|_, name| Task::Compare(name))
+                }),
             ]
         };
         let exports = || {
@@ -124,6 +132,7 @@ impl App {
         };
         let shows_editor = session.editor.is_shown;
         [
+            self.target_choice(session),
             self.search_box(session),
             toggle("", "MLIR", shows_editor, self.click(move |app| app.show_editor(!shows_editor))),
             toggle("", "Table", session.table.is_some(), self.click(App::toggle_table)),
@@ -131,6 +140,23 @@ impl App {
             self.menu(Menu::Export, "Export", exports),
             button("", "Link", self.click(App::copy_link)),
         ]
+    }
+
+    fn target_choice(&self, session: &Session) -> Html {
+        let choices = &session.settings.choices;
+        let mut labels: Vec<String> = TARGETS.map(|row| row.1.into()).into();
+        labels.extend(choices.get(PROFILE).map(|_| "Your profile".into()));
+        let named = TARGETS.iter().position(|row| Some(row.0) == choices.get(TARGET));
+        let chosen = if labels.len() > TARGETS.len() { TARGETS.len() } else { named.unwrap_or(0) };
+        let choose = self.on(|app, choice: usize| {
+            if let Some((name, _)) = TARGETS.get(choice) {
+                app.choose(
+                    &[(TARGET.into(), (*name).into()), (PROFILE.into(), String::new())],
+                    false,
+                );
+            }
+        });
+        select("Target", labels, chosen, choose)
     }
 
     /// The rows that the table shows: sorted, and narrowed by the search.

@@ -1,10 +1,9 @@
 //! Small pieces of markup. Each `html!` expands to a good deal of code, and the page has a size
 //! budget, so plain elements are built by these functions.
 
-use super::super::App;
 use litelens::layout::Color;
-use std::rc::Rc;
-use web_sys::{HtmlInputElement, HtmlSelectElement};
+
+use web_sys::HtmlSelectElement;
 use yew::prelude::*;
 use yew::virtual_dom::{VList, VTag};
 
@@ -76,62 +75,17 @@ pub fn swatch(color: Color, is_round: bool) -> Html {
 }
 
 pub fn select(
-    label: &'static str,
+    label: impl Into<String>,
     options: Vec<String>,
     chosen: usize,
     on_choice: Callback<usize>,
 ) -> Html {
+    let label: String = label.into();
     // A browser ignores `selected` on an option that the user has picked, so a changed one is new.
     let option = |(index, name): (usize, String)| html! { <option key={2 * index + usize::from(index == chosen)} selected={index == chosen}>{ name }</option> };
     let onchange = on_choice.reform(|event: Event| {
         event.target_unchecked_into::<HtmlSelectElement>().selected_index().max(0) as usize
     });
     let options = options.into_iter().enumerate().map(option).collect();
-    html! { <label class="field">{ text("span", "", label) }<select aria-label={label} {onchange}>{ list(options) }</select></label> }
-}
-
-pub fn checkbox(label: &'static str, checked: bool, on_change: Callback<bool>) -> Html {
-    let onchange = on_change
-        .reform(|event: Event| event.target_unchecked_into::<HtmlInputElement>().checked());
-    html! { <label class="check"><input type="checkbox" {checked} {onchange} />{ label }</label> }
-}
-
-/// `on_input` fires throughout a drag.
-pub fn slider(
-    label: &'static str,
-    range: (u32, u32),
-    value: u32,
-    shown: String,
-    on_input: Callback<u32>,
-) -> Html {
-    let oninput = on_input.reform(|event: InputEvent| {
-        event.target_unchecked_into::<HtmlInputElement>().value_as_number() as u32
-    });
-    html! {
-        <label class="slider">
-            { text("span", "", label) }
-            <input type="range" aria-label={label} aria-valuetext={shown.clone()} min={range.0.to_string()} max={range.1.to_string()} value={value.to_string()} {oninput} />
-            { text("span", "value", shown) }
-        </label>
-    }
-}
-
-/// A heading and its rows of name and value.
-pub fn section(heading: &str, rows: &[(String, String)]) -> Html {
-    let rows = rows
-        .iter()
-        .map(|(name, value)| el("div", "", vec![text("dt", "", name), text("dd", "", value)]));
-    let heading = if heading.is_empty() { Html::default() } else { text("h3", "", heading) };
-    el("section", "", vec![heading, el("dl", "", rows.collect())])
-}
-
-impl App {
-    /// Like [`App::on`], but one copy of its code serves every button.
-    pub(super) fn click(&self, change: impl Fn(&mut App) + 'static) -> Callback<MouseEvent> {
-        self.shared_click(Rc::new(change))
-    }
-
-    fn shared_click(&self, change: Rc<dyn Fn(&mut App)>) -> Callback<MouseEvent> {
-        self.on(move |app, _| change(app))
-    }
+    html! { <label class="field">{ text("span", "", &label) }<select aria-label={label} {onchange}>{ list(options) }</select></label> }
 }

@@ -2,7 +2,7 @@
 
 use super::super::link::{COLORINGS, GROUPINGS};
 use super::super::{App, Session, Source};
-use super::widgets::{button, el, icon_button, rich_button, select, swatch, text};
+use crate::widgets::{button, el, icon_button, rich_button, select, swatch, text};
 use litelens::format::{count, counted, number};
 use litelens::layout::{Color, Coloring, Grouping};
 use litelens::workspace::Metric;
@@ -20,8 +20,8 @@ impl App {
             Some(session) => vec![self.legend(session), self.zoom_buttons(), self.emptiness()],
         };
         let selected = session
-            .and_then(|session| session.details.as_ref())
-            .map(|details| format!("Selected {}", details.title));
+            .and_then(|session| session.focus.as_ref())
+            .map(|focus| format!("Selected {}", focus.title));
         html! {
             <div class="stage">
                 { session.map(|session| self.view_bar(session)).unwrap_or_default() }
@@ -153,43 +153,37 @@ impl App {
     }
 
     fn coloring_choice(&self, session: &Session) -> Html {
-        let columns: Vec<String> = session
-            .overlay
-            .iter()
-            .flat_map(|(_, overlay)| &overlay.columns)
-            .map(|(heading, _)| heading.clone())
-            .collect();
-        let (coloring, metric, column_count) =
-            (session.coloring(), session.settings.view.metric, columns.len());
-        let chosen = match coloring {
-            Coloring::Change => COLORINGS.len() + column_count,
-            Coloring::Heat if metric == Some(Metric::Overlay) => {
-                COLORINGS.len()
-                    + columns
-                        .iter()
-                        .position(|heading| *heading == session.marks.label)
-                        .unwrap_or(0)
-            }
-            _ => COLORINGS
-                .iter()
-                .position(|row| row.2 == coloring && (row.3.is_none() || row.3 == metric))
-                .unwrap_or(0),
-        };
-        let options = COLORINGS
-            .iter()
-            .map(|row| row.1.to_owned())
-            .chain(columns)
-            .chain(session.comparison.as_ref().map(|_| "Changes".into()));
-        let choose = self.on(move |app, choice: usize| match COLORINGS.get(choice) {
-            Some(&(_, _, coloring, metric)) => app.change_settings(|settings| {
+        // Each with its label, and its column if it is an overlay's.
+        let mut options: Vec<(&str, Coloring, Option<Metric>, usize)> =
+            COLORINGS.iter().map(|row| (row.1, row.2, row.3, 0)).collect();
+        options.extend(
+            session.heat.as_deref().map(|label| (label, Coloring::Heat, Some(Metric::Panel), 0)),
+        );
+        let columns =
+            session.overlay.iter().flat_map(|(_, overlay)| overlay.columns.iter().enumerate());
+        options.extend(columns.map(|(column, (heading, _))| {
+            (heading.as_str(), Coloring::Heat, Some(Metric::Overlay), column)
+        }));
+        options.extend(session.changes.as_ref().map(|_| ("Changes", Coloring::Change, None, 0)));
+        let chosen = options.iter().position(|&(label, coloring, metric, _)| {
+            let is_other_column = metric == Some(Metric::Overlay) && label != session.marks.label;
+            coloring == session.coloring()
+                && (metric.is_none() || metric == session.settings.view.metric)
+                && !is_other_column
+        });
+        let effects: Vec<_> = options.iter().map(|option| (option.1, option.2, option.3)).collect();
+        let choose = self.on(move |app, choice: usize| match effects[choice] {
+            (_, Some(Metric::Overlay), column) => app.color_by_overlay(column),
+            (coloring, metric, _) => app.change_settings(|settings| {
                 (settings.coloring, settings.view.metric) = (Some(coloring), metric)
             }),
-            None if choice < COLORINGS.len() + column_count => {
-                app.color_by_overlay(choice - COLORINGS.len())
-            }
-            None => app.change_settings(|settings| settings.coloring = Some(Coloring::Change)),
         });
-        select("Colour", options.collect(), chosen, choose)
+        select(
+            "Colour",
+            options.iter().map(|option| option.0.into()).collect(),
+            chosen.unwrap_or(0),
+            choose,
+        )
     }
 
     fn legend(&self, session: &Session) -> Html {

@@ -1,16 +1,18 @@
 // Defines <lite-lens>. The UI itself is Rust: see app/src/ui.
 import init, { Ui } from "../target/bindings/ui.js";
-import { Host, compile } from "./host.js";
+import { compile, download, hasSimd } from "./downloads.js";
+import { Host } from "./host.js";
+import { inlineModel, isOnDarkPage, keepForOffline } from "./page.js";
 import styles from "./styles.css";
 
 const sheet = new CSSStyleSheet();
 sheet.replaceSync(styles);
-const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+const SETTINGS = ["target", "color-by", "function", "op", "panels"];
 /** @type {Promise<unknown> | undefined} */
 let initialized;
 
 export class LiteLens extends HTMLElement {
-  static observedAttributes = ["src", "theme", "color-by"];
+  static observedAttributes = ["src", "theme", ...SETTINGS];
 
   #root = document.createElement("div");
   /** @type {Promise<Ui> | undefined} */
@@ -27,40 +29,44 @@ export class LiteLens extends HTMLElement {
     super();
     const shadow = this.attachShadow({ mode: "open" });
     shadow.adoptedStyleSheets = [sheet];
-    shadow.append(this.#root);
+    // Its colour is the page's, and has a transition, so it tells when the page's theme changes.
+    const probe = Object.assign(document.createElement("span"), { className: "probe" });
+    probe.ontransitionend = () => this.#configure();
+    shadow.append(this.#root, probe);
   }
 
-  /** The element is the whole page, so it has the URL, the wheel and the clipboard. */
+  /** The element is the whole tab, so it has the URL, the wheel and the keys. */
   get ownsPage() {
-    return this.hasAttribute("owns-page");
+    return this.hasAttribute("owns-page") && window === top;
   }
 
   get isDark() {
     const theme = this.getAttribute("theme");
-    return theme === "dark" || (theme !== "light" && prefersDark.matches);
+    return theme === "dark" || (theme !== "light" && isOnDarkPage(this));
   }
 
   connectedCallback() {
     this.dataset.state = "empty";
     this.#listeners = new AbortController();
-    const { signal } = this.#listeners;
-    this.#listen(signal);
-    compile("first").catch(() => {});
-    initialized ??= init({ module_or_path: compile("ui") });
-    this.#starting = initialized.then(() => {
-      signal.throwIfAborted();
-      const host = new Host(this);
-      signal.addEventListener("abort", () => host.stop());
-      return (this.#ui = new Ui(this.#root, host));
+    if (this.hasAttribute("owns-page")) {
+      const known = ["compact", ...LiteLens.observedAttributes];
+      new URLSearchParams(location.search).forEach((value, name) => known.includes(name) && this.setAttribute(name, value));
+    }
+    if (this.ownsPage) {
+      keepForOffline(this);
+      this.#loadOwnSource();
+      this.#withUi((ui) => ui.followLink(location.hash.slice(1)));
+      return;
+    }
+    const sight = new IntersectionObserver((entries) => {
+      if (!entries.some((entry) => entry.isIntersecting)) return;
+      sight.disconnect();
+      if (!this.#starting) this.#loadOwnSource();
     });
-    this.#starting.catch((error) => {
-      if (signal.aborted) return;
-      this.#root.textContent = `LiteLens could not start. It needs a browser with WebAssembly SIMD. (${error})`;
-      this.changeState("error", this.#root.textContent);
-    });
-    this.#configure();
-    this.#loadSource();
-    if (this.ownsPage) this.#withUi((ui) => ui.followLink(location.hash.slice(1)));
+    const content = new MutationObserver(() => this.#starting && !this.getAttribute("src") && this.#loadOwnSource());
+    sight.observe(this);
+    content.observe(this, { childList: true, characterData: true, subtree: true });
+    this.#listeners.signal.onabort = () => [sight, content].forEach((observer) => observer.disconnect());
   }
 
   disconnectedCallback() {
@@ -74,8 +80,30 @@ export class LiteLens extends HTMLElement {
   /** @param {string} name */
   attributeChangedCallback(name) {
     if (!this.#starting) return;
-    if (name === "src") this.#loadSource();
+    if (name === "src") this.#loadOwnSource();
     else this.#configure();
+  }
+
+  #start() {
+    if (this.#starting) return;
+    const { signal } = this.#listeners;
+    this.#listen(signal);
+    this.#starting = (async () => {
+      if (!hasSimd()) {
+        throw new Error("LiteLens needs WebAssembly SIMD, which this browser lacks or has turned off. Use a current Chrome, Firefox or Safari.");
+      }
+      compile("first").catch(() => {});
+      await (initialized ??= init({ module_or_path: compile("ui") })).catch((error) => {
+        initialized = undefined;
+        throw new Error(`LiteLens could not be downloaded or started. Reload the page to try again. (${error})`);
+      });
+      signal.throwIfAborted();
+      const host = new Host(this);
+      signal.addEventListener("abort", () => host.stop());
+      this.#root.textContent = "";
+      return (this.#ui = new Ui(this.#root, host));
+    })();
+    this.#configure();
   }
 
   /**
@@ -84,7 +112,8 @@ export class LiteLens extends HTMLElement {
    * @returns {Promise<void>}
    */
   load(source) {
-    if (!this.#starting) return Promise.reject(new Error("Add the element to the page first."));
+    if (!this.isConnected) return Promise.reject(new Error("Add the element to the page first."));
+    this.#start();
     this.changeState("loading", "replaced by a later load");
     const loaded = new Promise((resolve, reject) => (this.#loading = { resolve: () => resolve(undefined), reject }));
     if (typeof source === "string" || source instanceof URL) {
@@ -140,25 +169,33 @@ export class LiteLens extends HTMLElement {
   async fetchModel(address, sample) {
     this.download?.abort();
     const { signal } = (this.download = new AbortController());
-    const name = address.split(/[?#]/)[0].split("/").at(-1) || "model";
+    const name = sample ?? address.split(/[?#]/)[0].split("/").at(-1);
     this.changeState("loading", "");
-    this.#withUi((ui) => ui.fetching(name));
+    this.#withUi((ui) => ui.fetching(name || "model"));
     try {
-      const response = await fetch(address, { signal });
-      if (!response.ok) throw new Error(`the server answered ${response.status}`);
-      const file = await response.blob();
-      this.#withUi((ui) => signal.aborted || ui.open(file, name, sample ?? new URL(address, document.baseURI).href));
+      const file = await download(address, signal);
+      this.#withUi((ui) => signal.aborted || ui.open(file, name || "model", sample ?? new URL(address, document.baseURI).href));
     } catch (error) {
-      const unreachable = "the network failed, or its server does not allow this page to read it (CORS)";
-      const reason = error instanceof Error && !(error instanceof TypeError) ? error.message : unreachable;
-      this.#withUi((ui) => signal.aborted || ui.fail(reason));
+      this.#withUi((ui) => signal.aborted || ui.fail(/** @type {Error} */ (error).message));
     }
+  }
+
+  /**
+   * For the host.
+   * @param {string} message
+   */
+  showError(message) {
+    this.#withUi((ui) => ui.showError(message));
   }
 
   /** @param {(ui: Ui) => unknown} action */
   #withUi(action) {
-    // A failure to start is already on the screen.
-    this.#starting?.then(action, () => {});
+    const { signal } = this.#listeners;
+    this.#starting?.then(action, ({ message }) => {
+      if (signal.aborted || this.dataset.state === "error") return;
+      this.#root.replaceChildren(Object.assign(document.createElement("p"), { className: "failure", role: "alert", textContent: message }));
+      this.changeState("error", message);
+    });
   }
 
   /** The page shows a failure, so nobody needs to catch it. */
@@ -166,14 +203,23 @@ export class LiteLens extends HTMLElement {
     this.load(source).catch(() => {});
   }
 
-  #loadSource() {
-    const source = this.getAttribute("src");
-    if (source) this.#open(source);
+  #loadOwnSource() {
+    this.#start();
+    try {
+      const source = this.getAttribute("src") || inlineModel(this);
+      if (source) this.#open(source);
+    } catch (error) {
+      this.#withUi((ui) => ui.fail(/** @type {Error} */ (error).message));
+    }
   }
 
   #configure() {
-    this.#root.className = this.isDark ? "root dark" : "root";
-    this.#withUi((ui) => ui.configure(this.isDark, this.getAttribute("color-by")));
+    const theme = this.isDark ? "dark" : "light";
+    this.#root.className = `root ${theme} ${this.ownsPage ? "owner" : "guest"}`;
+    this.#withUi((ui) => {
+      ui.setAttribute("theme", theme);
+      for (const name of SETTINGS) ui.setAttribute(name, this.getAttribute(name) ?? "");
+    });
   }
 
   /** @param {AbortSignal} signal */
@@ -187,14 +233,16 @@ export class LiteLens extends HTMLElement {
       this.#root.toggleAttribute("data-dragging", event.type === "dragover");
       if (event.type !== "drop") return;
       event.stopPropagation();
-      if (event.dataTransfer.files[0]) this.#open(event.dataTransfer.files[0]);
+      const files = [...event.dataTransfer.files];
+      const inputs = files.filter(({ name }) => /\.(npy|npz|png|jpe?g)$/i.test(name));
+      if (inputs.length) this.#withUi((ui) => ui.attachSamples(inputs));
+      else if (files[0]) this.#open(files[0]);
     };
     for (const type of /** @type {const} */ (["dragover", "dragleave", "drop"])) {
       area.addEventListener(type, drag, { signal, capture: true });
     }
     area.addEventListener("paste", (event) => this.#paste(event), options);
-    prefersDark.addEventListener("change", () => this.#configure(), options);
-    addEventListener("beforeunload", (event) => this.#ui?.hasUnsavedEdits() && event.preventDefault(), options);
+        addEventListener("beforeunload", (event) => this.#ui?.hasUnsavedEdits() && event.preventDefault(), options);
     if (this.ownsPage) {
       addEventListener("popstate", () => this.#withUi((ui) => ui.followLink(location.hash.slice(1))), options);
     }
@@ -203,7 +251,7 @@ export class LiteLens extends HTMLElement {
   /** @param {ClipboardEvent} event */
   #paste(event) {
     const [target] = event.composedPath();
-    if (target instanceof HTMLElement && target.closest("input[type=search], input[type=text], .source")) return;
+    if (target instanceof HTMLElement && target.closest("input[type=search], input[type=text], textarea, .source")) return;
     const text = event.clipboardData?.getData("text/plain");
     const file = event.clipboardData?.files[0] ?? (text && new File([text], "pasted.mlir"));
     if (file) this.#open(file);

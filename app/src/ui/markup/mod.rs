@@ -1,29 +1,18 @@
 //! The page's markup.
 
-mod model;
-mod op;
 mod stage;
 mod table;
 mod toolbar;
-mod weight;
-mod widgets;
 
 pub use toolbar::Menu;
 
+use super::attributes::TABS;
 use super::opening::Opening;
 use super::{App, Notice, Session};
+use crate::protocol::Tab;
+use crate::widgets::{button, el, prose, text, toggle};
 use litelens::format::scaled;
-use widgets::{button, el, prose, text};
 use yew::prelude::*;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Tab {
-    Op,
-    Placement,
-    Model,
-    Problems,
-    Changes,
-}
 
 impl App {
     pub(super) fn page(&self) -> Html {
@@ -36,7 +25,7 @@ impl App {
                 <div class="columns">
                     <section class="source" aria-label="MLIR source" hidden={!shows_editor} ref={&self.nodes.editor} />
                     { self.stage() }
-                    { session.map(|session| self.side_panel(session)).unwrap_or_default() }
+                    { self.side_panel() }
                 </div>
             </div>
         }
@@ -55,14 +44,7 @@ impl App {
             (_, _, Some(session)) if session.client.is_laying_out() => {
                 ("Laying out the graph…".into(), cancel_opening().filter(|_| session.is_awaited))
             }
-            (_, Some(job), _) => {
-                let message = if job.verb == "read" {
-                    format!("Reading {}…", job.name)
-                } else {
-                    format!("Writing {}: {} so far…", job.name, scaled(job.written as u64, "B"))
-                };
-                (message, Some(self.click(|app| app.job = None)))
-            }
+            (_, Some(job), _) => (job.status(), Some(self.click(|app| app.job = None))),
             _ => return Html::default(),
         };
         el(
@@ -101,38 +83,31 @@ impl App {
         }
     }
 
-    fn side_panel(&self, session: &Session) -> Html {
-        let problems = session.overview.diagnostics.len();
-        let tabs = [
-            (Tab::Op, "Op".to_owned(), true),
-            (Tab::Placement, "Placement".into(), session.summary.runtime.is_some()),
-            (Tab::Model, "Model".into(), true),
-            (Tab::Problems, format!("Problems ({problems})"), problems > 0),
-            (Tab::Changes, "Changes".into(), session.comparison.is_some()),
-        ];
-        let current =
-            tabs.iter().find(|tab| tab.0 == session.tab && tab.2).map_or(Tab::Model, |tab| tab.0);
-        let tabs = tabs.into_iter().filter(|tab| tab.2).map(|(tab, label, _)| {
-            let choose = self.click(move |app| {
-                if let Some(session) = &mut app.session {
-                    session.tab = tab;
-                    session.weight.iter_mut().for_each(|weight| weight.is_plotted = false);
-                }
-            });
-            widgets::toggle("tab", label, tab == current, choose)
-        });
-        let body = match current {
-            Tab::Op => self.op_panel(session),
-            Tab::Placement => self.placement_panel(session),
-            Tab::Model => self.model_panel(session),
-            Tab::Problems => self.problems_panel(session),
-            Tab::Changes => self.changes_panel(session),
+    /// It is always there, since another app draws in it.
+    fn side_panel(&self) -> Html {
+        let tabs: Vec<Html> = self.session.iter().flat_map(|session| self.tabs(session)).collect();
+        let is_hidden = tabs.is_empty();
+        // A compact widget shows the panel only then.
+        let class = match self.session.as_ref().is_some_and(|session| session.selection.is_some()) {
+            true => "side wanted",
+            false => "side",
         };
         html! {
-            <aside class="side" aria-label="Details">
-                { el("div", "tabs", tabs.collect()) }
-                <div class="panel" tabindex="0">{ el("div", "", body) }</div>
+            <aside {class} aria-label="Details" hidden={is_hidden}>
+                { el("div", "tabs", tabs) }
+                <div class="panel" tabindex="0" ref={&self.nodes.panel} />
             </aside>
         }
+    }
+
+    fn tabs(&self, session: &Session) -> Vec<Html> {
+        let problems = session.overview.diagnostics.len();
+        let mut tabs: Vec<(String, Tab)> = TABS.iter().map(|row| (row.1.into(), row.2)).collect();
+        tabs.extend((problems > 0).then(|| (format!("Problems ({problems})"), Tab::Problems)));
+        tabs.extend(session.changes.as_ref().map(|_| ("Changes".into(), Tab::Changes)));
+        let button = |(label, tab): (String, Tab)| {
+            toggle("tab", label, tab == session.tab, self.click(move |app| app.show_tab(tab)))
+        };
+        tabs.into_iter().filter(|(_, tab)| self.offers(*tab)).map(button).collect()
     }
 }

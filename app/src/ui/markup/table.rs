@@ -1,7 +1,7 @@
 //! The op table, which is also the graph for those who use a screen reader.
 
 use super::super::{App, Session};
-use super::widgets::{button, el, text};
+use crate::widgets::{button, el, text};
 use litelens::format::count;
 use litelens::workspace::{Column, OpRow, TablePage, TableQuery};
 use yew::prelude::*;
@@ -27,7 +27,7 @@ impl App {
             });
             html! { <th scope="col" aria-sort={order}>{ button("", label, sort) }</th> }
         };
-        let selected = session.details.as_ref().and_then(|details| details.op);
+        let selected = session.focus.as_ref().and_then(|focus| focus.op);
         let row = |&OpRow { op, ref cells }| {
             let cell = |(index, cell): (usize, &String)| match index {
                 1 => el(

@@ -1,0 +1,1 @@
+export { default as init, SidePanel } from "../target/bindings/side.js";
