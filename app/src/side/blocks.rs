@@ -8,14 +8,27 @@ use std::collections::BTreeMap;
 use yew::prelude::*;
 use yew::virtual_dom::VList;
 
-/// Stays the same when blocks come and go around it, so that it keeps the focus, or stays unfolded.
+/// An item that keeps its name keeps its element when others come and go around it, and with that
+/// the focus, or its being unfolded.
+fn keyed<T>(items: &[T], name: fn(&T) -> &str, draw: impl Fn(&T) -> Html) -> Html {
+    let mut seen = BTreeMap::<&str, usize>::new();
+    let keyed = items.iter().map(|item| {
+        let count = seen.entry(name(item)).and_modify(|count| *count += 1).or_default();
+        VList::with_children(vec![draw(item)], Some(format!("{count} {}", name(item)).into()))
+            .into()
+    });
+    VList::with_children(keyed.collect(), None).into()
+}
+
+fn field_key(control: &Control) -> &str {
+    if let Control::Field { key, .. } = control { key } else { "" }
+}
+
 fn identity(block: &Block) -> &str {
-    let key = |control: &'_ Control| matches!(control, Control::Field { .. });
     match block {
-        Block::Controls(controls) => match controls.iter().find(|control| key(control)) {
-            Some(Control::Field { key, .. }) => key,
-            _ => "controls",
-        },
+        Block::Controls(controls) => {
+            controls.iter().map(field_key).find(|key| !key.is_empty()).unwrap_or("controls")
+        }
         // Without a count at its end.
         Block::Fold(title, _) => title.split('(').next().unwrap_or_default(),
         Block::Table(table) => &table.label,
@@ -34,14 +47,7 @@ fn facts(class: &'static str, rows: &[(String, String)]) -> Html {
 
 impl Side {
     pub(super) fn blocks(&self, blocks: &[Block]) -> Html {
-        let mut seen = BTreeMap::<&str, usize>::new();
-        let keyed = blocks.iter().map(|block| {
-            let name = identity(block);
-            let count = seen.entry(name).and_modify(|count| *count += 1).or_default();
-            VList::with_children(vec![self.block(block)], Some(format!("{count} {name}").into()))
-                .into()
-        });
-        VList::with_children(keyed.collect(), None).into()
+        keyed(blocks, identity, |block| self.block(block))
     }
 
     fn block(&self, block: &Block) -> Html {
@@ -88,7 +94,7 @@ impl Side {
             Block::Controls(controls) => el(
                 "div",
                 "controls",
-                controls.iter().map(|control| self.control(control)).collect(),
+                vec![keyed(controls, field_key, |control| self.control(control))],
             ),
             Block::Card(blocks) => el("div", "card", vec![self.blocks(blocks)]),
             Block::Fold(title, blocks) => el(

@@ -2,7 +2,7 @@
 
 use super::Workspace;
 use crate::diagnostic::Result;
-use crate::ir::Attr;
+use crate::ir::{Attr, Model};
 use crate::{fail, mlir, tflite};
 use serde::{Deserialize, Serialize};
 use std::io::Write;
@@ -16,6 +16,16 @@ pub enum Format {
 impl Workspace {
     /// Refuses a model that it cannot write whole.
     pub fn export(&self, format: Format, sink: &mut dyn Write) -> Result<()> {
+        self.export_edited(&self.model, format, sink)
+    }
+
+    /// `edited` is a changed copy of the model, in which the modules have kept their ids.
+    pub fn export_edited(
+        &self,
+        edited: &Model,
+        format: Format,
+        sink: &mut dyn Write,
+    ) -> Result<()> {
         if let Some(error) = self.first_error() {
             fail!("the model has errors, so it cannot be written whole. The first: {error}");
         }
@@ -28,8 +38,8 @@ impl Workspace {
             }
         }
         match (format, self.modules.as_slice()) {
-            (Format::Mlir, _) => mlir::print(&self.model, sink),
-            (Format::Tflite, &[module]) => tflite::write(&self.model, module, sink),
+            (Format::Mlir, _) => mlir::print(edited, sink),
+            (Format::Tflite, &[module]) => tflite::write(edited, module, sink),
             (Format::Tflite, modules) => {
                 fail!("a .tflite file holds one module, and this text has {}", modules.len())
             }

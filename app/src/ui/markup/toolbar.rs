@@ -192,7 +192,7 @@ impl App {
         };
         html! {
             <div class="search">
-                <input type="search" aria-label="Search" placeholder="Search name, op, type, device, /regex/" spellcheck="false"
+                <input type="search" aria-label="Search" placeholder="Search name, op, type, /regex/" spellcheck="false"
                     ref={&self.nodes.search} value={session.query.clone()} {oninput} {onkeydown} />
                 <span role="status">{ status }</span>
             </div>
