@@ -59,14 +59,14 @@ fn a_refused_op_names_what_is_at_fault() {
                 "%c = arith.constant dense<1.0> : tensor<2x4xf32>",
                 "%0 = tfl.add(%x, %c) : (T, tensor<2x4xf32>) -> T",
             ],
-            "the GPU cannot broadcast 1×2×2×4 with 2×4; give both the same rank",
+            "its operands are 1×2×2×4 and 2×4; the GPU broadcasts them only if both have the same rank",
         ),
         (
             &[
                 "%c = arith.constant dense<0> : tensor<1xi64>",
                 "%0 = \"tfl.mean\"(%x, %c) : (T, tensor<1xi64>) -> T",
             ],
-            "operand 1 (axes) is int64; the GPU takes int32",
+            "operand 1 (axes) is int64; the GPU takes only int32",
         ),
         (
             &[
@@ -90,7 +90,7 @@ fn only_the_largest_partition_is_delegated() {
         "%3 = \"tfl.relu\"(%2) : (T) -> T",
     ];
     assert_eq!(devices(&lines), "CCGG");
-    assert!(placed(&lines)[0].1.starts_with("supported, but op 1 (`ceil`) cuts it off"));
+    assert!(placed(&lines)[0].1.starts_with("stranded: supported, but op 1 (`ceil`) cuts it off"));
     // Ops that do not wait for the blocker join the first partition, wherever they stand.
     assert_eq!(
         devices(

@@ -1,66 +1,84 @@
 //! One block as the runtime sees a subgraph: nodes in order, and what each waits for.
 
-use crate::ir::{BlockId, Model, Op, OpId, ValueId};
+use super::profile::Weights;
+use crate::ir::{BlockId, Model, Op, OpId, Scalar, ValueId};
 use crate::ops;
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::cell::OnceCell;
+
+/// For each node, the earlier nodes that it must run after.
+#[derive(Clone, Default)]
+pub struct Waits {
+    nodes: Vec<usize>,
+    ends: Vec<usize>,
+}
+
+impl Waits {
+    pub fn push(&mut self, before: impl IntoIterator<Item = usize>) {
+        self.nodes.extend(before);
+        self.ends.push(self.nodes.len());
+    }
+
+    pub fn of(&self, node: usize) -> &[usize] {
+        &self.nodes[node.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[node]]
+    }
+}
 
 pub struct Graph<'m> {
     pub model: &'m Model,
+    pub block: BlockId,
     /// Without constants and the terminator, and with wrapped ops in place of their wrappers.
     pub nodes: Vec<OpId>,
-    /// From a node to one that must run after it.
-    pub edges: Vec<(usize, usize)>,
-    /// The first node that gives a tensor a shape that depends on data.
-    pub dynamic: Option<usize>,
-    /// The one node that reads a value, or None if there are several.
-    readers: FxHashMap<ValueId, Option<OpId>>,
+    pub waits: Waits,
+    /// The nodes that give a tensor a shape that depends on data.
+    pub dynamic: Vec<usize>,
+    /// By wrapper or op.
+    node_of: FxHashMap<OpId, usize>,
+    /// How often nodes read a value, and the last that does.
+    readers: OnceCell<FxHashMap<ValueId, (u32, OpId)>>,
     /// Results that the runtime computes once, while preparing.
     folded: FxHashSet<ValueId>,
+    weights: Weights,
 }
 
 impl<'m> Graph<'m> {
-    pub fn new(model: &'m Model, block: BlockId) -> Self {
-        let mut graph = Self {
-            model,
-            nodes: Vec::new(),
-            edges: Vec::new(),
-            dynamic: None,
-            readers: FxHashMap::default(),
-            folded: FxHashSet::default(),
-        };
-        let mut node_of = FxHashMap::default();
-        let mut last_effect = None;
+    /// A graph of no ops, to ask about ops that are not in the block.
+    pub fn empty(model: &'m Model, block: BlockId, weights: Weights) -> Self {
+        let (nodes, waits, dynamic, node_of, readers, folded) = Default::default();
+        Self { model, block, nodes, waits, dynamic, node_of, readers, folded, weights }
+    }
+
+    pub fn new(model: &'m Model, block: BlockId, weights: Weights) -> Self {
+        let mut graph = Self::empty(model, block, weights);
+        graph.node_of.reserve(model[block].ops.len());
+        let (mut last_effect, mut before) = (None, Vec::new());
         for &outer in &model[block].ops {
             let id = ops::wrapped(model, outer).unwrap_or(outer);
             let (op, node) = (&model[id], graph.nodes.len());
             if ops::is_constant(op) || ops::is_terminator(op) {
                 continue;
             }
-            let inner =
-                if op.regions.is_empty() { Vec::new() } else { model.descendants(outer, |_| true) };
-            let operands = [outer]
-                .into_iter()
-                .chain(inner)
-                .chain([id].into_iter().filter(|&id| id != outer))
-                .flat_map(|op| &model[op].operands);
-            let before =
-                operands.filter_map(|&operand| node_of.get(&model[operand].producer?).copied());
-            graph.edges.extend(before.map(|before| (before, node)));
+            before.extend(operands(model, outer).filter_map(|operand| graph.producer(operand)));
             if ops::has_side_effects(model, op) {
-                graph.edges.extend(last_effect.replace(node).map(|before| (before, node)));
+                before.extend(last_effect.replace(node));
             }
-            for &operand in &op.operands {
-                graph
-                    .readers
-                    .entry(ops::origin(model, operand))
-                    .and_modify(|reader| *reader = None)
-                    .or_insert(Some(id));
-            }
+            graph.waits.push(before.drain(..));
             graph.note_shapes(op, node);
-            node_of.insert(outer, node);
+            graph.node_of.insert(outer, node);
+            if id != outer {
+                graph.node_of.insert(id, node);
+            }
             graph.nodes.push(id);
         }
         graph
+    }
+
+    pub fn node(&self, op: OpId) -> Option<usize> {
+        self.node_of.get(&op).copied()
+    }
+
+    pub fn producer(&self, value: ValueId) -> Option<usize> {
+        self.node(self.model[value].producer?)
     }
 
     fn note_shapes(&mut self, op: &Op, node: usize) {
@@ -70,7 +88,7 @@ impl<'m> Graph<'m> {
         let mut deciding =
             op.operands.iter().zip(&builtin.operands).filter(|(_, operand)| operand.shapes_result);
         if builtin.dynamic || deciding.any(|(value, _)| !is_known(value)) {
-            self.dynamic.get_or_insert(node);
+            self.dynamic.push(node);
         } else if matches!(op.name.as_str(), "tfl.shape" | "tfl.rank")
             || (builtin.folds && op.operands.iter().all(is_known))
         {
@@ -84,11 +102,52 @@ impl<'m> Graph<'m> {
         ops::is_fixed(self.model, value) || self.folded.contains(&value)
     }
 
-    pub fn only_reader(&self, value: ValueId) -> Option<&'m Op> {
-        self.readers
-            .get(&ops::origin(self.model, value))
-            .copied()
-            .flatten()
-            .map(|op| &self.model[op])
+    /// The device sees the value as a constant.
+    pub fn is_constant(&self, value: ValueId) -> bool {
+        let value = ops::origin(self.model, value);
+        ops::is_fixed(self.model, value)
+            || self.model.producer(value).is_some_and(|op| self.decodes_weight(op))
     }
+
+    /// The device does the op's work itself, as it loads the weight.
+    pub fn decodes_weight(&self, op: &Op) -> bool {
+        let (model, &[stored]) = (self.model, &*op.operands) else { return false };
+        let storage = model[stored].ty.storage();
+        let densifies = |op: &Op| {
+            op.name == "tfl.densify" && op.operands.iter().all(|&value| ops::is_fixed(model, value))
+        };
+        match self.weights {
+            Weights::Ops => false,
+            Weights::Unpacks if densifies(op) => true,
+            _ if op.name != ops::DEQUANTIZE => false,
+            Weights::ReadsF16 => storage == Some(Scalar::F16) && ops::is_fixed(model, stored),
+            Weights::Unpacks => {
+                matches!(storage, Some(Scalar::F16 | Scalar::I8))
+                    && (ops::is_fixed(model, stored)
+                        || model.producer(stored).is_some_and(densifies))
+            }
+        }
+    }
+
+    /// How often nodes read the value, and by which op if only once.
+    pub fn readers(&self, value: ValueId) -> (u32, Option<&'m Op>) {
+        let readers = self.readers.get_or_init(|| {
+            let mut readers: FxHashMap<_, (u32, OpId)> = FxHashMap::default();
+            for &id in &self.nodes {
+                for &operand in &self.model[id].operands {
+                    readers.entry(ops::origin(self.model, operand)).or_insert((0, id)).0 += 1;
+                }
+            }
+            readers
+        });
+        let found = readers.get(&ops::origin(self.model, value));
+        found.map_or((0, None), |&(count, op)| (count, (count == 1).then(|| &self.model[op])))
+    }
+}
+
+/// What an op reads, itself and in its regions.
+pub fn operands(model: &Model, op: OpId) -> impl Iterator<Item = ValueId> {
+    let is_plain = model[op].regions.is_empty();
+    let inner = if is_plain { Vec::new() } else { model.descendants(op, |_| true) };
+    [op].into_iter().chain(inner).flat_map(|op| model[op].operands.iter().copied())
 }

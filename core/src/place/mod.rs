@@ -1,16 +1,24 @@
-//! Where each op runs: where its file says, or else where the runtime would put it.
+//! Where each op runs: where its file says, or else where the runtime would put it. Then what
+//! that costs, and how to do better.
 
+mod catalog;
+mod cost;
+mod facts;
 mod graph;
 mod partition;
+mod predict;
 mod profile;
+pub mod report;
+mod requirement;
 mod support;
 
-pub use profile::{Profile, Requirement, Rule};
+pub use catalog::BUILT_IN;
+pub use cost::{Cost, Measured};
+pub use profile::Profile;
 
-use crate::ir::{BlockId, Model, Name, Op, OpId};
+use crate::ir::{BlockId, Model, Name, OpId};
 use crate::ops;
-use crate::order::Order;
-use graph::Graph;
+use predict::Site;
 use serde::{Deserialize, Serialize};
 use std::sync::LazyLock;
 use support::Support;
@@ -64,177 +72,99 @@ impl Placement {
     fn host(cause: Cause, reason: impl Into<Name>) -> Self {
         Self { device: Name::new_static(HOST), basis: Basis::OffTarget(cause, reason.into()) }
     }
+
+    fn delegated(profile: &Profile) -> Self {
+        Self { device: profile.device.as_str().into(), basis: Basis::Delegated }
+    }
 }
 
 /// The placement of every op, by index. `number` gives an op's number as the user sees it.
 pub fn place(model: &Model, profile: &Profile, number: &dyn Fn(OpId) -> usize) -> Vec<Placement> {
-    let declared = |device: Option<Name>| match device {
-        Some(device) => Placement { device, basis: Basis::Declared },
-        None => Placement { device: Name::new_static(UNPLACED), basis: Basis::None },
-    };
-    let placements = ops::declared_devices(model).into_iter().map(declared).collect();
-    let mut planner =
-        Planner { model, support: Support::new(profile), number, placements, is_tflite: false };
-    for document in &model.documents {
-        planner.is_tflite =
-            model[document.module].attr(crate::tflite::dialect::SCHEMA_VERSION).is_some();
-        let all = model.descendants(document.module, |_| true);
-        for &id in all.iter().filter(|&&id| ops::wrapped(model, id).is_none()) {
-            model[id].blocks().for_each(|block| planner.predict(block));
-        }
-        planner.follow_readers(&all);
+    let (scope, support) = (Scope::new(model), Support::new(profile));
+    let mut placements = scope.declared();
+    for &block in &scope.blocks {
+        scope.site(model, block, &support).explain(number, &mut placements);
     }
-    planner.placements
+    scope.follow_readers(model, &mut placements);
+    placements
 }
 
-struct Planner<'a> {
-    model: &'a Model,
-    support: Support<'a>,
-    number: &'a dyn Fn(OpId) -> usize,
-    placements: Vec<Placement>,
-    /// The module came from a `.tflite` file, where even a StableHLO op is a TFLite op.
-    is_tflite: bool,
+/// The ops and blocks of a model that a runtime places.
+struct Scope {
+    /// Every op, in source order.
+    ops: Vec<OpId>,
+    /// Those with an open op that the file lists.
+    blocks: Vec<BlockId>,
+    /// By op.
+    declared: Vec<Option<Name>>,
+    /// By op: it is a TFLite op, and the file names no device for it.
+    is_open: Vec<bool>,
 }
 
-impl Planner<'_> {
-    fn is_covered(&self, op: &Op) -> bool {
-        op.dialect() == "tfl" || (self.is_tflite && crate::tflite::has_builtin(&op.name))
-    }
-
-    fn is_open(&self, id: OpId) -> bool {
-        self.placements[id.index()].basis == Basis::None && self.is_covered(&self.model[id])
-    }
-
-    fn on_target(&self) -> Placement {
-        Placement { device: self.support.profile.device.as_str().into(), basis: Basis::Delegated }
-    }
-
-    fn mention(&self, id: OpId) -> String {
-        format!("op {} (`{}`)", (self.number)(id), ops::short_name(&self.model[id]))
-    }
-
-    fn predict(&mut self, block: BlockId) {
-        let model = self.model;
-        if !model[block].ops.iter().any(|&op| self.is_open(op) && !model[op].implicit) {
-            return;
-        }
-        let graph = Graph::new(model, block);
-        let is_skipped: Vec<bool> =
-            graph.nodes.iter().map(|&id| self.support.is_skipped(model, &model[id])).collect();
-        let mut is_supported = Vec::with_capacity(graph.nodes.len());
-        for (&id, &is_skipped) in graph.nodes.iter().zip(&is_skipped) {
-            let placement = &self.placements[id.index()];
-            let verdict = self.is_open(id).then(|| self.support.check(&graph, &model[id]));
-            is_supported.push(
-                !is_skipped
-                    && verdict
-                        .as_ref()
-                        .map_or(placement.device == self.support.profile.device, Result::is_ok),
-            );
-            if let Some(Err(reason)) = verdict.filter(|_| !is_skipped) {
-                self.placements[id.index()] = Placement::host(Cause::Blocker, reason);
+impl Scope {
+    fn new(model: &Model) -> Self {
+        let (declared, mut ops) = (ops::declared_devices(model), Vec::new());
+        let mut is_open = vec![false; model.ops.len()];
+        for document in &model.documents {
+            // In a module from a `.tflite` file, even a StableHLO op is a TFLite op.
+            let version = model[document.module].attr(crate::tflite::dialect::SCHEMA_VERSION);
+            for id in model.descendants(document.module, |_| true) {
+                let name = &model[id].name;
+                is_open[id.index()] = declared[id.index()].is_none()
+                    && (name.starts_with("tfl.")
+                        || (version.is_some() && crate::tflite::has_builtin(name)));
+                ops.push(id);
             }
         }
-        let device = &self.support.profile.device;
-        if let Some(node) = graph.dynamic.filter(|_| self.support.profile.static_shapes_only) {
-            let (id, refusal) = (
-                graph.nodes[node],
-                format!(
-                    "is known only at run time, and the {device} refuses a graph with such a tensor"
-                ),
-            );
-            if !matches!(self.placements[id.index()].basis, Basis::Declared)
-                && self.is_covered(&model[id])
-            {
-                let own = self.placements[id.index()]
-                    .reason()
-                    .map_or(String::new(), |reason| format!("{reason}. Also, "));
-                self.placements[id.index()] = Placement::host(
-                    Cause::Blocker,
-                    format!("{own}the shape of its result {refusal}"),
-                );
-            }
-            let reason = format!("the shape of the result of {} {refusal}", self.mention(id));
-            return self
-                .assign(graph.nodes.iter().copied(), &Placement::host(Cause::Stranded, reason));
-        }
-        if is_supported.iter().zip(&is_skipped).all(|(supported, skipped)| *supported || *skipped) {
-            return self.assign(graph.nodes.iter().copied(), &self.on_target());
-        }
-        let conversions = graph
-            .nodes
-            .iter()
-            .zip(&is_skipped)
-            .filter(|(_, is_skipped)| **is_skipped)
-            .map(|(&id, _)| id);
-        let reason = format!(
-            "the {device} reads f16 weights itself, so when it takes only part of the graph their conversion stays on the {HOST}"
-        );
-        self.assign(conversions, &Placement::host(Cause::Weight, reason));
-        self.keep_largest(&graph, &is_supported, &is_skipped);
+        let holders = ops.iter().filter(|&&id| ops::wrapped(model, id).is_none());
+        let has_work = |&block: &BlockId| {
+            model[block].ops.iter().any(|&op| is_open[op.index()] && !model[op].implicit)
+        };
+        let modules = model.documents.iter().map(|document| &document.module);
+        let blocks = modules.chain(holders).flat_map(|&id| model[id].blocks()).filter(has_work);
+        Self { blocks: blocks.collect(), ops, declared, is_open }
     }
 
-    fn keep_largest(&mut self, graph: &Graph, is_supported: &[bool], is_skipped: &[bool]) {
-        let Profile { device, max_partitions, .. } = self.support.profile;
-        let subsets = partition::subsets(is_supported, &graph.edges);
-        let mut by_size: Vec<usize> =
-            (0..subsets.len()).filter(|&index| is_supported[subsets[index][0]]).collect();
-        by_size.order_by_key(|&index| std::cmp::Reverse(subsets[index].len()));
-        for (rank, &index) in by_size.iter().enumerate() {
-            let placement = if rank < *max_partitions {
-                self.on_target()
-            } else {
-                // The subset next to this one, on the side of the largest, is what parts them.
-                let between = &subsets[if index < by_size[0] { index + 1 } else { index - 1 }];
-                let blocker =
-                    between.iter().find(|&&node| !is_skipped[node]).unwrap_or(&between[0]);
-                let (size, largest) = (subsets[index].len(), subsets[by_size[0]].len());
-                let kept = if *max_partitions == 1 {
-                    "partition".to_owned()
-                } else {
-                    format!("{max_partitions} partitions")
-                };
-                let cut = self.mention(graph.nodes[*blocker]);
-                Placement::host(
-                    Cause::Stranded,
-                    format!(
-                        "supported, but {cut} cuts it off in a partition of {size}, and the {device} takes only the largest {kept} ({largest} ops)"
-                    ),
-                )
-            };
-            self.assign(subsets[index].iter().map(|&node| graph.nodes[node]), &placement);
-        }
+    fn declared(&self) -> Vec<Placement> {
+        let placement = |device: &Option<Name>| match device.clone() {
+            Some(device) => Placement { device, basis: Basis::Declared },
+            None => Placement { device: Name::new_static(UNPLACED), basis: Basis::None },
+        };
+        self.declared.iter().map(placement).collect()
     }
 
-    fn assign(&mut self, ops: impl Iterator<Item = OpId>, placement: &Placement) {
-        for id in ops {
-            if self.is_open(id) {
-                self.placements[id.index()] = placement.clone();
-            }
-        }
+    /// An op that was added to the model after this scope was made is open.
+    fn site<'m>(&self, model: &'m Model, block: BlockId, support: &Support<'m>) -> Site<'m> {
+        let given = |id: OpId| {
+            let is_target =
+                || self.declared[id.index()].as_deref() == Some(&support.profile.device);
+            (self.is_open.get(id.index()) == Some(&false)).then(is_target)
+        };
+        Site::new(model, block, support, &given)
     }
 
     /// Constants, wrappers and terminators do not run, so they take the device of what they serve.
-    fn follow_readers(&mut self, all: &[OpId]) {
-        let model = self.model;
-        let target = self.on_target();
-        let mut is_read_on_target = vec![false; model.ops.len()];
-        for &id in all.iter().filter(|id| self.placements[id.index()].device == target.device) {
-            for producer in model[id].operands.iter().filter_map(|&operand| model[operand].producer)
-            {
-                is_read_on_target[producer.index()] = true;
+    fn follow_readers(&self, model: &Model, placements: &mut [Placement]) {
+        let mut reader_on_target = vec![None; model.ops.len()];
+        for &id in &self.ops {
+            let Placement { device, basis } = &placements[id.index()];
+            if *basis != Basis::None && device != HOST {
+                for producer in model[id].operands.iter().filter_map(|&value| model[value].producer)
+                {
+                    reader_on_target[producer.index()] = Some(id);
+                }
             }
         }
-        let idle = Placement::host(
-            Cause::Weight,
-            format!("it does no work of its own, and no op on the {} reads it", target.device),
-        );
-        for &id in all {
-            if self.is_open(id) {
-                let inner = ops::wrapped(model, id).map(|inner| &self.placements[inner.index()]);
-                self.placements[id.index()] = inner
-                    .unwrap_or(if is_read_on_target[id.index()] { &target } else { &idle })
-                    .clone();
+        let idle = "it does no work of its own, and no op on the target reads it";
+        let idle = Placement::host(Cause::Weight, Name::new_static(idle));
+        for &id in self.ops.iter().filter(|id| self.is_open[id.index()]) {
+            if placements[id.index()].basis == Basis::None {
+                let inner = ops::wrapped(model, id).map(|inner| placements[inner.index()].clone());
+                let read = reader_on_target[id.index()].map(|reader| Placement {
+                    device: placements[reader.index()].device.clone(),
+                    basis: Basis::Delegated,
+                });
+                placements[id.index()] = inner.or(read).unwrap_or_else(|| idle.clone());
             }
         }
     }

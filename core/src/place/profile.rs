@@ -1,69 +1,114 @@
-//! A device, as data.
+//! A device, as data. `build.rs` includes this file too, so it uses nothing else of the crate.
 
+use super::requirement::Requirement;
 use serde::{Deserialize, Serialize};
 
-#[derive(Serialize, Deserialize)]
+/// The version of the format that this release writes. It reads every earlier one.
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Profile {
+    pub format: u32,
     pub name: String,
     /// What ops on it are labelled with.
     pub device: String,
+    /// What a sentence calls it, such as `the GPU`.
+    #[serde(default)]
+    pub title: Option<String>,
     /// The release and options that the rules describe.
     pub runtime: String,
-    /// The largest this many partitions are delegated.
-    pub max_partitions: usize,
-    pub max_rank: usize,
+    #[serde(default)]
+    pub partitions: Partitioning,
     /// A graph with a tensor whose shape depends on data is refused whole.
+    #[serde(default)]
     pub static_shapes_only: bool,
-    /// An op reads an f16 constant directly, without the DEQUANTIZE in front of it.
-    pub reads_f16_weights: bool,
-    /// The element types of tensors that are computed at run time.
+    #[serde(default)]
+    pub weights: Weights,
+    pub costs: Costs,
+    /// The element types of tensors that are computed at run time. Empty for any.
+    #[serde(default)]
     pub types: Vec<String>,
+    /// What holds for every op, unless its rule is `exempt`.
+    #[serde(default)]
+    pub require: Vec<Requirement>,
     pub rules: Vec<Rule>,
 }
 
-/// Ops without a rule are not supported.
-#[derive(Default, Serialize, Deserialize)]
+impl Profile {
+    pub fn title(&self) -> &str {
+        self.title.as_ref().unwrap_or(&self.device)
+    }
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Partitioning {
+    pub keep: Keep,
+    /// The cap. None for any number.
+    pub max: Option<usize>,
+    /// A partition of fewer ops stays on the host.
+    pub min_ops: usize,
+    /// The runtime's option that sets the cap, if it has one.
+    pub option: Option<String>,
+}
+
+/// Which partitions are delegated when there are more than the cap.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Keep {
+    /// By their number of ops.
+    #[default]
+    Largest,
+    First,
+}
+
+/// How the device treats the ops that decode a stored weight.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Weights {
+    /// As any other op.
+    #[default]
+    Ops,
+    /// It reads an f16 constant directly. The DEQUANTIZE is delegated only with the whole graph.
+    ReadsF16,
+    /// It decodes f16, int8 and sparse constants while loading, unless a host op reads them.
+    Unpacks,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Costs {
+    pub host: Speed,
+    pub device: Speed,
+    /// Between the host and the device. None where they share memory.
+    #[serde(default)]
+    pub transfer_bytes_per_us: Option<f64>,
+    pub partition_us: f64,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Speed {
+    pub op_us: f64,
+    pub float_macs_per_us: f64,
+    pub quantized_macs_per_us: f64,
+    /// Of operands read and results written.
+    pub bytes_per_us: f64,
+}
+
+/// Ops without a rule are not supported. An op with several must meet them all.
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Rule {
     /// Names in the TFL dialect, without `tfl.`.
     pub ops: Vec<String>,
     pub custom_ops: Vec<String>,
     pub max_version: Option<i64>,
+    /// The profile's own `types` and `require` do not apply.
+    pub exempt: bool,
     /// Besides the profile's types.
     pub operand_types: Vec<String>,
     pub result_types: Vec<String>,
     pub require: Vec<Requirement>,
-}
-
-/// A lone `usize` is an operand. A requirement on what the op does not have, or on a shape that
-/// the file does not give, is met.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Requirement {
-    /// The allowed numbers of operands.
-    Operands(Vec<usize>),
-    /// The least and the most operands that are not constant.
-    RuntimeOperands(usize, usize),
-    Constant(usize),
-    NotConstant(usize),
-    Rank(usize, Vec<usize>),
-    /// -1 stands for any size.
-    Shape(usize, Vec<Vec<i64>>),
-    OperandType(usize, Vec<String>),
-    /// The allowed pairs of operand and result type, as `from>to`.
-    Converts(Vec<String>),
-    /// Values as they are shown: `1`, `0.5`, `REFLECT`.
-    Attribute(String, Vec<String>),
-    AttributeNot(String, String),
-    /// The result has one reader, which is one of these ops and gives floats.
-    OnlyFeedsFloat(Vec<String>),
-    /// A boolean that becomes float comes from an op, and has one reader, as does the result.
-    PrivateBool,
-    /// Operands of different ranks are a vector, or rank 4 with one of a few smaller shapes.
-    SimpleBroadcast,
-    /// Each branch is a scalar or has the result's shape, and is constant if it has rank 2.
-    SelectShapes,
-    /// The result has `depth_multiplier` channels for each of the input's.
-    DepthMultiplierFits,
 }
