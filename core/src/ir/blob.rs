@@ -46,6 +46,19 @@ impl Source for Hex {
     }
 }
 
+struct Zeros(u64);
+
+impl Source for Zeros {
+    fn size(&self) -> u64 {
+        self.0
+    }
+
+    fn read_at(&self, _: u64, buffer: &mut [u8]) -> io::Result<()> {
+        buffer.fill(0);
+        Ok(())
+    }
+}
+
 /// A range of a [`Source`].
 #[derive(Clone)]
 pub struct Blob {
@@ -59,6 +72,10 @@ impl Blob {
 
     pub fn new(source: Arc<dyn Source>) -> Self {
         Self { range: 0..source.size(), source }
+    }
+
+    pub fn zeros(len: u64) -> Self {
+        Self::new(Arc::new(Zeros(len)))
     }
 
     pub fn len(&self) -> u64 {

@@ -10,6 +10,8 @@ use std::sync::{Arc, OnceLock};
 pub struct FloatWeight {
     /// The constant in the file.
     pub stored: ValueId,
+    /// Fewer than it has elements, if it is sparse.
+    pub stored_count: u64,
     /// As f32, decoded when it is read.
     pub values: Arc<Constant>,
 }
@@ -21,12 +23,16 @@ pub fn float_weight(model: &Model, value: ValueId) -> Option<FloatWeight> {
     if !model[stored].ty.is_float() || !constant.ty.is_float() {
         return None;
     }
+    let stored_count = match &constant.data {
+        Data::Sparse(values, _) => values.count(),
+        _ => constant.count(),
+    };
     if constant.ty.storage() == Some(Scalar::F32) && !matches!(constant.data, Data::Sparse(..)) {
-        return Some(FloatWeight { stored, values: constant });
+        return Some(FloatWeight { stored, stored_count, values: constant });
     }
     let ty = constant.ty.with_element(Scalar::F32.into());
     let data = Data::Dense(Blob::new(Arc::new(Widened { constant, dense: OnceLock::new() })));
-    Some(FloatWeight { stored, values: Arc::new(Constant { ty, data }) })
+    Some(FloatWeight { stored, stored_count, values: Arc::new(Constant { ty, data }) })
 }
 
 struct Widened {
@@ -79,7 +85,7 @@ pub fn fold(editor: &mut Editor, readers: impl IntoIterator<Item = OpId>) {
         for index in 0..editor[id].operands.len() {
             let value = editor[id].operands[index];
             let weight = is_encoded(editor, value).then(|| float_weight(editor, value)).flatten();
-            let Some(FloatWeight { stored, values }) = weight else { continue };
+            let Some(FloatWeight { stored, values, .. }) = weight else { continue };
             let plain = *folded.entry(stored).or_insert_with(|| {
                 editor.recode(stored, "_f32", values.ty.clone(), values.data.clone())
             });

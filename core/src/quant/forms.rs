@@ -1,8 +1,9 @@
 //! Which operands are weights, and the forms of them that LiteRT's kernels run.
 
-use super::{Encoding, Grouping, Mode};
-use crate::ir::{Model, Op, Scalar, ValueId};
-use crate::ops;
+use super::{Encoding, Grouping, Mode, float_weight};
+use crate::diagnostic::Result;
+use crate::ir::{Model, Op, Scalar, Type, ValueId};
+use crate::{fail, ops};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct WeightUse {
@@ -25,8 +26,42 @@ pub fn weight_uses<'m>(model: &'m Model, op: &'m Op) -> impl Iterator<Item = Wei
     })
 }
 
+/// The operands that `mode` stores in another form, each with the axis of its channels.
+pub fn encoded_operands(model: &Model, op: &Op, mode: Mode) -> Vec<(usize, usize)> {
+    let is_f32 = |&(operand, _): &(usize, usize)| {
+        let ty = &model[op.operands[operand]].ty;
+        ty.is_float() && ty.storage() == Some(Scalar::F32)
+    };
+    let weights = weight_uses(model, op).map(|weight| (weight.operand, weight.axis));
+    // A hybrid LSTM's peepholes must have the type of its other weights.
+    let peepholes = (ops::builtin(&op.name).operands.iter().zip(0..op.operands.len()))
+        .filter(|(operand, _)| matches!(mode, Mode::Dynamic(_)) && is_peephole(operand))
+        .map(|(_, operand)| (operand, 0));
+    weights.chain(peepholes).filter(is_f32).collect()
+}
+
+fn is_peephole(operand: &ops::Operand) -> bool {
+    operand.role.contains("cell_to_")
+}
+
+pub fn is_quantizer(op: &Op) -> bool {
+    let name = op.name.as_str();
+    (name.ends_with(".qcast") || matches!(name, "tfl.quantize" | "stablehlo.uniform_quantize"))
+        && op.results.len() == 1
+}
+
+pub fn is_recurrent(op: &Op) -> bool {
+    ["lstm", "rnn", "svdf"].iter().any(|end| op.name.ends_with(end)) && op.name != "tfl.basic_lstm"
+}
+
+/// The hybrid kernel has the option, which keeps one more bit of an input that is never negative.
+pub fn quantizes_input_asymmetrically(op: &Op) -> bool {
+    is_recurrent(op) || matches!(op.name.as_str(), "tfl.fully_connected" | "tfl.batch_matmul")
+}
+
 pub enum Verdict {
-    Runs,
+    /// As this mode, which differs only where the op's kernel leaves no choice.
+    Runs(Mode),
     /// It does not run, for this reason, but the same integers do in another mode.
     Instead(Mode, String),
     Refused(String),
@@ -34,31 +69,88 @@ pub enum Verdict {
 
 /// None if the mode has nothing to do with the op.
 pub fn judge(model: &Model, op: &Op, mode: Mode) -> Option<Verdict> {
-    let mut weights = weight_uses(model, op).filter(|weight| {
-        let ty = &model[op.operands[weight.operand]].ty;
-        model[weight.stored].ty.is_float() && ty.storage() == Some(Scalar::F32) && ty.is_float()
+    let operands = encoded_operands(model, op, Mode::Float).into_iter();
+    let mut weights = operands.filter_map(|(operand, _)| {
+        ops::stored_weight(model, op.operands[operand]).map(|stored| &model[stored].ty)
     });
-    let refusal = match (mode, weights.next()) {
-        (Mode::Float | Mode::Static(..), None) | (Mode::Float | Mode::Half, Some(_)) => None,
+    let is_blockwise =
+        matches!(mode.encoding(), Some(Encoding { grouping: Grouping::Block(_), .. }));
+    Some(match (mode, weights.find(|ty| ty.is_float())) {
+        (Mode::Float | Mode::Static(..), None) => Verdict::Runs(mode),
         (_, None) => return None,
-        (Mode::WeightOnly(encoding) | Mode::Static(encoding, _), _) => {
-            matches!(encoding.grouping, Grouping::Block(_))
-                .then(|| "LiteRT runs blockwise weights only in dynamic mode".to_owned())
+        // A lookup computes nothing, so there is no difference to see.
+        (Mode::Dynamic(encoding), _) if op.name == "tfl.gather" && !is_blockwise => {
+            Verdict::Runs(Mode::WeightOnly(encoding))
         }
-        (Mode::Dynamic(encoding), Some(weight)) => {
-            match hybrid_refusal(model, op, weight, encoding) {
-                Some(reason)
-                    if encoding.bits == 8 && !matches!(encoding.grouping, Grouping::Block(_)) =>
-                {
-                    return Some(Verdict::Instead(Mode::WeightOnly(encoding), reason));
-                }
-                refusal => refusal,
+        (Mode::Dynamic(encoding), Some(weight)) => match hybrid(model, op, weight, encoding) {
+            Ok(encoding) => Verdict::Runs(Mode::Dynamic(encoding)),
+            Err(reason) if encoding.bits == 8 && !is_blockwise => {
+                Verdict::Instead(Mode::WeightOnly(encoding), reason.to_string())
             }
+            Err(reason) => Verdict::Refused(reason.to_string()),
+        },
+        _ if is_blockwise => {
+            Verdict::Refused("LiteRT runs blockwise weights only in dynamic mode".into())
         }
-    };
-    Some(refusal.map_or(Verdict::Runs, Verdict::Refused))
+        _ => Verdict::Runs(mode),
+    })
 }
 
-fn hybrid_refusal(_: &Model, _: &Op, _: WeightUse, _: Encoding) -> Option<String> {
-    None
+/// The encoding that the op's hybrid kernel takes, or why there is none. Most of what is refused
+/// here loads without complaint in LiteRT, and gives wrong results.
+fn hybrid(model: &Model, op: &Op, weight: &Type, encoding: Encoding) -> Result<Encoding> {
+    let (name, bits) = (ops::short_name(op), encoding.bits);
+    let least_bits = match name {
+        "fully_connected" | "embedding_lookup" => 2,
+        "conv_2d" => 4,
+        "depthwise_conv_2d" | "transpose_conv" | "batch_matmul" => 8,
+        _ if is_recurrent(op) => 8,
+        _ => fail!("LiteRT has no hybrid `{name}`"),
+    };
+    if bits < least_bits {
+        fail!("LiteRT has no hybrid `{name}` for int{bits}");
+    }
+    if !encoding.symmetric {
+        fail!("LiteRT's hybrid kernels take only symmetric weights");
+    }
+    let shape = weight.shape().unwrap_or_default();
+    let row = shape.iter().skip(1).fold(1i64, |row, &size| row.saturating_mul(size));
+    let input_channels = model[op.operands[0]].ty.shape().and_then(|shape| shape.get(3));
+    match (name, encoding.grouping) {
+        ("fully_connected" | "embedding_lookup", Grouping::Block(size)) => {
+            if bits == 8 || (bits == 2 && name == "fully_connected") {
+                fail!("LiteRT has no blockwise `{name}` for int{bits}");
+            }
+            if shape.len() != 2 || row % i64::from(size) != 0 {
+                fail!("its rows do not divide into blocks of {size}");
+            }
+            if name == "fully_connected" && shape[0] < 4 {
+                fail!("LiteRT's blockwise `{name}` needs at least 4 rows");
+            }
+        }
+        (_, Grouping::Block(_)) => fail!("LiteRT has no blockwise `{name}`"),
+        ("embedding_lookup", _) if row % i64::from(8 / bits) != 0 => {
+            fail!("LiteRT's int{bits} `{name}` needs rows that fill whole bytes")
+        }
+        ("depthwise_conv_2d", Grouping::Tensor) => {
+            fail!("LiteRT's hybrid `{name}` needs a scale per channel")
+        }
+        ("conv_2d", _)
+            if input_channels.is_some_and(|&size| size > 0 && Some(&size) != shape.get(3)) =>
+        {
+            fail!("LiteRT's hybrid `{name}` does not always take groups")
+        }
+        _ if is_recurrent(op) => {
+            let roles = ops::builtin(&op.name).operands.iter().zip(&op.operands);
+            let mut weights =
+                roles.filter(|(role, _)| role.channel_axis.is_some() || is_peephole(role));
+            if weights.any(|(_, &at)| !model[at].ty.is_none() && float_weight(model, at).is_none())
+            {
+                fail!("LiteRT's hybrid `{name}` needs all of its weights to be constants");
+            }
+            return Ok(Encoding { grouping: Grouping::Tensor, ..encoding });
+        }
+        _ => {}
+    }
+    Ok(encoding)
 }

@@ -1,16 +1,27 @@
 //! Every op of a model, as `litelens inspect` prints it.
 
 use super::{Function, Workspace};
-
+use crate::findings::{self, Code, Finding, Subject};
 use crate::ops::{self, InferenceType};
 use serde::Serialize;
 
 #[derive(Default, Serialize)]
 pub struct Inspection<'w> {
     pub modules: Vec<ModuleListing<'w>>,
+    /// For each module, one line that says what it really is.
+    pub verdicts: Vec<String>,
+    pub findings: Vec<FindingListing<'w>>,
+}
 
-    /// No check reports one yet.
-    pub findings: [(); 0],
+#[derive(Serialize)]
+pub struct FindingListing<'w> {
+    pub code: Code,
+    pub message: String,
+    pub module: usize,
+    pub function: &'w str,
+    #[serde(skip)]
+    pub function_index: usize,
+    pub ops: Vec<u32>,
 }
 
 #[derive(Serialize)]
@@ -63,7 +74,31 @@ impl Workspace {
                 module.ops = ops;
             }
         }
-        Inspection { modules, findings: [] }
+        let (verdicts, findings): (_, Vec<_>) =
+            (0..modules.len()).map(|module| self.findings(module)).unzip();
+        Inspection { modules, verdicts, findings: findings.into_iter().flatten().collect() }
+    }
+
+    /// What the module really is, and what is wrong with it.
+    pub fn findings(&self, module: usize) -> (String, Vec<FindingListing<'_>>) {
+        let indices = (0..self.functions.len()).filter(|&at| self.functions[at].module == module);
+        let mut indices: Vec<usize> = indices.collect();
+        indices.sort_by_key(|&at| self.source.is_some() && self.functions[at].name != "main");
+        let functions = indices.iter().map(|&at| &self.functions[at]);
+        let subject = Subject {
+            model: &self.model,
+            functions: functions.map(|at| (at.op, self.working_ops(at).collect())).collect(),
+            precision: &|op| self.precision(op),
+        };
+        let listing = |Finding { code, message, function, ops }| FindingListing {
+            code,
+            message,
+            module,
+            function: &self.functions[indices[function]].name,
+            function_index: indices[function],
+            ops: ops.iter().map(|op| self.numbers[op.index()]).collect(),
+        };
+        (findings::verdict(&subject), findings::find(&subject).into_iter().map(listing).collect())
     }
 
     pub(super) fn list_ops<'w>(&'w self, function: &'w Function) -> Vec<OpListing<'w>> {

@@ -40,29 +40,51 @@ pub fn encode(
     axis: usize,
     keep: Keep,
 ) -> Result<Encoded> {
-    let shape = source.ty.shape().unwrap_or_default();
-    let granularity = match (encoding.grouping, shape) {
-        (Grouping::Channel, _) if shape.get(axis) > Some(&1) => Granularity::Axis(axis),
-        (Grouping::Block(size), &[rows, columns]) if columns % i64::from(size) == 0 => {
-            let size = i64::from(size);
-            Granularity::Blocks { sizes: vec![(0, 1), (1, size)], grid: vec![rows, columns / size] }
-        }
-        (Grouping::Block(size), _) => fail!("its rows do not divide into blocks of {size}"),
-        _ => Granularity::Tensor,
-    };
-    let storage = Scalar::Int(encoding.bits, Sign::Signless);
+    let granularity = encoding.granularity(source, axis)?;
     let (groups, scaling) = (groups(source, &granularity)?, Scaling::Chosen(encoding));
-    let mut slabs = Slabs { source: source.clone(), groups, scaling, bits: stored_bits(storage) };
+    let mut slabs = Slabs { source: source.clone(), groups, scaling, bits: encoding.bits };
     let (mut outcome, bytes) = run(&slabs, keep)?;
-    let scales = Scales {
-        granularity,
-        scales: outcome.grids.iter().map(|grid| grid.scale.into()).collect(),
-        zero_points: outcome.grids.iter().map(|grid| grid.zero_point.into()).collect(),
-    };
-    let mut quantized = Quantized::new(storage, Some(scales));
-    quantized.range.0 += i64::from(encoding.scheme(None).narrow_range);
+    let quantized = encoding.quantized(granularity, &outcome.grids);
     slabs.scaling = Scaling::Given(std::mem::take(&mut outcome.grids).into(), encoding.balanced);
     Ok(finish(slabs, quantized.into(), outcome, bytes))
+}
+
+impl Encoding {
+    fn granularity(&self, source: &Constant, axis: usize) -> Result<Granularity> {
+        let shape = source.ty.shape().unwrap_or_default();
+        Ok(match (self.grouping, shape) {
+            _ if !matches!(self.bits, 2 | 4 | 8 | 16) => fail!("TFLite has no int{}", self.bits),
+            (Grouping::Channel, _) if shape.get(axis) > Some(&1) => Granularity::Axis(axis),
+            (Grouping::Block(size), &[rows, columns]) if columns % i64::from(size) == 0 => {
+                let size = i64::from(size);
+                Granularity::Blocks {
+                    sizes: vec![(0, 1), (1, size)],
+                    grid: vec![rows, columns / size],
+                }
+            }
+            (Grouping::Block(size), _) => fail!("its rows do not divide into blocks of {size}"),
+            _ => Granularity::Tensor,
+        })
+    }
+
+    pub(super) fn quantized(&self, granularity: Granularity, grids: &[Grid]) -> Quantized {
+        let scales = Scales {
+            granularity,
+            scales: grids.iter().map(|grid| grid.scale.into()).collect(),
+            zero_points: grids.iter().map(|grid| grid.zero_point.into()).collect(),
+        };
+        let mut quantized = Quantized::new(Scalar::Int(self.bits, Sign::Signless), Some(scales));
+        quantized.range.0 += i64::from(self.scheme(None).narrow_range);
+        quantized
+    }
+
+    /// A type like the one that [`encode`] gives, without reading a value.
+    pub(super) fn sketch(&self, source: &Constant, axis: usize) -> Result<Quantized> {
+        let granularity = self.granularity(source, axis)?;
+        let grid = self.scheme(None).grid(-1.0, 2.0);
+        let grids = vec![grid; groups(source, &granularity)?.count as usize];
+        Ok(self.quantized(granularity, &grids))
+    }
 }
 
 /// With the scales, zero points and range of `quantized`.

@@ -224,8 +224,9 @@ impl Recipe {
 
 fn choose(matching: &[(&Rule, Verdict)]) -> Option<Choice> {
     let (_, last) = matching.last()?;
-    let runs = |(rule, verdict): &(&Rule, Verdict)| {
-        matches!(verdict, Verdict::Runs).then_some((rule.mode, rule.min_weight_elements))
+    let runs = |(rule, verdict): &(&Rule, Verdict)| match verdict {
+        Verdict::Runs(mode) => Some((*mode, rule.min_weight_elements)),
+        _ => None,
     };
     let stands_in = |(rule, verdict): &(&Rule, Verdict)| match verdict {
         Verdict::Instead(mode, _) => Some((*mode, rule.min_weight_elements)),
@@ -235,7 +236,7 @@ fn choose(matching: &[(&Rule, Verdict)]) -> Option<Choice> {
     let chosen = latest_first.clone().find_map(runs).or_else(|| latest_first.find_map(stands_in));
     let (mode, min_weight_elements) = chosen.unwrap_or_default();
     let note = match last {
-        Verdict::Runs => None,
+        Verdict::Runs(_) => None,
         Verdict::Instead(_, reason) | Verdict::Refused(reason) => Some(reason.clone()),
     };
     Some(Choice { mode, min_weight_elements, note })

@@ -1,0 +1,184 @@
+//! What quantizing did to each weight.
+
+use crate::format::{counted, number, scaled};
+use crate::ir::{Model, OpId, ValueId};
+use crate::ops;
+use crate::panel::{Block, Column, Row, Table, Tone};
+use crate::quant::{Fidelity, Quantization, Task};
+use crate::workspace::Workspace;
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+#[derive(Default, Serialize)]
+pub struct Report {
+    pub tensors: Vec<TensorReport>,
+    /// The weights and ops that a rule could not be applied to.
+    pub left_float: Vec<LeftFloat>,
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct TensorReport {
+    pub name: String,
+    pub scheme: String,
+    /// Why the scheme is not the one that was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    pub bytes_before: u64,
+    pub bytes_after: u64,
+    pub sqnr_db: f64,
+    pub max_error: f32,
+    pub clipped_share: f64,
+}
+
+#[derive(Serialize)]
+pub struct LeftFloat {
+    pub name: String,
+    pub reason: String,
+}
+
+/// JSON has no infinity, so an exact tensor gets this figure, which no rounding reaches.
+const EXACT_DB: f64 = 200.0;
+
+pub fn decibels(sqnr_db: Option<f64>) -> String {
+    sqnr_db.filter(|&db| db < EXACT_DB).map_or("exact".into(), |db| format!("{db:.1} dB"))
+}
+
+pub fn percent(share: f64) -> String {
+    match 100.0 * share {
+        0.0 => "0%".into(),
+        ..0.01 => "<0.01%".into(),
+        percent @ ..1.0 => format!("{percent:.2}%"),
+        percent => format!("{percent:.1}%"),
+    }
+}
+
+/// Such as `1.07 MB → 279 kB, 3.8× smaller`.
+pub fn size_change(before: u64, after: u64) -> String {
+    let change = match before as f64 / after.max(1) as f64 {
+        ratio @ 1.05.. => format!(", {ratio:.1}× smaller"),
+        ..0.99 => ", larger than the source".into(),
+        _ => String::new(),
+    };
+    format!("{} → {}{change}", scaled(before, "B"), scaled(after, "B"))
+}
+
+impl Workspace {
+    /// The function of each op that the file lists.
+    pub(in crate::workspace) fn owners(&self) -> FxHashMap<OpId, usize> {
+        let functions = self.functions.iter().enumerate();
+        functions
+            .flat_map(|(index, function)| function.ops.iter().map(move |&op| (op, index)))
+            .collect()
+    }
+
+    pub(super) fn report(&self, model: &Model, quantization: &Quantization) -> Report {
+        let owners = self.owners();
+        let name = |user: OpId, value: ValueId| match owners.get(&user) {
+            Some(&function) if self.model.value_id(value.index()).is_some() => {
+                self.tensor_name(&self.functions[function], value).to_owned()
+            }
+            _ => model[value].name.as_deref().unwrap_or_default().to_owned(),
+        };
+        let mut report = Report { warnings: quantization.warnings.clone(), ..Report::default() };
+        for (task, fidelity) in &quantization.weights {
+            let name = name(task.uses[0].op, task.uses[0].stored);
+            match (fidelity, &task.note) {
+                (Some(fidelity), _) => report.tensors.push(TensorReport::new(name, task, fidelity)),
+                (None, Some(reason)) => {
+                    report.left_float.push(LeftFloat { name, reason: reason.clone() })
+                }
+                (None, None) => {}
+            }
+        }
+        for (op, reason) in &quantization.left_float {
+            let name = model[*op].results.first().map(|&result| name(*op, result));
+            let name = name.unwrap_or_else(|| ops::short_name(&model[*op]).into());
+            report.left_float.push(LeftFloat { name, reason: reason.clone() });
+        }
+        let left =
+            report.left_float.iter().map(|left| (left.reason.as_str(), "left float", &*left.name));
+        let changed = (report.tensors.iter())
+            .filter_map(|tensor| Some((tensor.note.as_deref()?, &*tensor.scheme, &*tensor.name)));
+        report.warnings.extend(grouped_notes(left.chain(changed)));
+        report
+    }
+}
+
+/// One line for each reason and outcome, with the first few tensors' names.
+pub(in crate::workspace) fn grouped_notes<'n>(
+    notes: impl Iterator<Item = (&'n str, &'n str, &'n str)>,
+) -> Vec<String> {
+    const MOST_NAMES: usize = 5;
+    let mut groups = BTreeMap::<_, Vec<&str>>::new();
+    notes.for_each(|(reason, outcome, name)| {
+        groups.entry((reason, outcome)).or_default().push(name)
+    });
+    let line = |((reason, outcome), names): ((&str, &str), Vec<&str>)| {
+        let listed: Vec<String> =
+            names.iter().take(MOST_NAMES).map(|name| format!("`{name}`")).collect();
+        let others = match names.len().saturating_sub(MOST_NAMES) {
+            0 => String::new(),
+            others => format!(" and {others} more"),
+        };
+        format!("{}{others}: {outcome}, because {reason}", listed.join(", "))
+    };
+    groups.into_iter().map(line).collect()
+}
+
+impl TensorReport {
+    fn new(name: String, task: &Task, fidelity: &Fidelity) -> Self {
+        Self {
+            name,
+            scheme: task.mode().to_string(),
+            note: task.note.clone(),
+            bytes_before: task.bytes,
+            bytes_after: task.bytes_after(),
+            sqnr_db: fidelity.sqnr_db().map_or(EXACT_DB, |db| db.min(EXACT_DB)),
+            max_error: fidelity.max_error,
+            clipped_share: fidelity.clipped_share(),
+        }
+    }
+}
+
+impl Report {
+    /// The weights with the most error.
+    pub fn blocks(&self) -> Vec<Block> {
+        const MOST_ROWS: usize = 20;
+        let mut worst: Vec<&TensorReport> = self.tensors.iter().collect();
+        worst.sort_by(|a, b| a.sqnr_db.total_cmp(&b.sqnr_db));
+        let row = |tensor: &&TensorReport| Row {
+            cells: vec![
+                tensor.name.split(';').next().unwrap_or_default().into(),
+                tensor.scheme.clone(),
+                scaled(tensor.bytes_before, "B"),
+                scaled(tensor.bytes_after, "B"),
+                decibels(Some(tensor.sqnr_db)),
+                number(tensor.max_error.into()),
+                percent(tensor.clipped_share),
+            ],
+            ..Row::default()
+        };
+        let titles = ["Weight", "Scheme", "Before", "After", "SQNR", "Max error", "Clipped"];
+        let table = Table {
+            label: "Weights".into(),
+            columns: titles.map(Column::text).into(),
+            rows: worst.iter().take(MOST_ROWS).map(row).collect(),
+        };
+        let summary = format!("{} quantized", counted(worst.len() as u64, "weight"));
+        match worst.len() {
+            0 => vec![Block::text(Tone::Plain, summary)],
+            1..=MOST_ROWS => {
+                vec![Block::heading(summary + ", most error first"), Block::Table(table)]
+            }
+            _ => vec![
+                Block::heading(format!(
+                    "{summary}. The {MOST_ROWS} with most error (--json lists all)"
+                )),
+                Block::Table(table),
+            ],
+        }
+    }
+}
