@@ -1,6 +1,7 @@
 """Compare the .mlir files that we wrote in a folder with how LiteRT's MLIR reads their sources."""
 
 import multiprocessing
+import re
 import sys
 from collections import Counter
 from pathlib import Path
@@ -28,6 +29,11 @@ def tfl_ops(module):
 def properties(op):
     names = [name for name in model_utils_ext.get_operation_attribute_names(op) if "." not in name]
     return sorted((name, str(op.attributes[name])) for name in names)
+
+
+def spellings(text):
+    """How each TFL op starts: quoted or not, and with or without a bracket."""
+    return re.findall(r'= ("?tfl\.\w+"?[ (])', text)
 
 
 def import_tflite(source):
@@ -64,7 +70,10 @@ def judge_model(source):
     with get_ir_context() as context:
         context.allow_unregistered_dialects = True
         try:
-            found = tfl_ops(parse(source.with_suffix(".mlir")))
+            module = parse(source.with_suffix(".mlir"))
+            found = tfl_ops(module)
+            ours = spellings(source.with_suffix(".mlir").read_text())
+            assert ours == spellings(module.operation.get_asm(large_elements_limit=0)), source
         except ir.MLIRError as error:
             print(source.name, str(error)[:400])
             return "refused"
@@ -81,8 +90,8 @@ def main():
     verdicts += Counter(judge_text(source) for source in folder.glob("*.source"))
     print(dict(verdicts))
     assert verdicts["same text"] > 2000 and verdicts["same ops"] > 130
-    # Two models leave out an operand, and LiteRT's importer folds a slice in a third.
-    assert verdicts["refused"] <= 2 and verdicts["other ops"] <= 1
+    # LiteRT's importer folds a slice in one model.
+    assert verdicts["refused"] == 0 and verdicts["other ops"] <= 1
 
 
 if __name__ == "__main__":

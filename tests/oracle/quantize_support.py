@@ -106,7 +106,9 @@ class Net(Builder):
         self.rng, self.given = np.random.default_rng(1), given or {}
 
     def weight(self, name, *shape):
-        noise = self.rng.normal(0, 0.2, shape) * self.rng.uniform(0.5, 1.5, shape[:1] + (1,) * (len(shape) - 1))
+        noise = self.rng.normal(0, 0.2, shape) * self.rng.uniform(
+            0.5, 1.5, shape[:1] + (1,) * (len(shape) - 1)
+        )
         return self.constant(name, self.given.get(name, noise).astype(np.float32))
 
     def state(self, name, *shape):
@@ -121,7 +123,9 @@ class Net(Builder):
 def fully_connected(net, rows=8, columns=64, activation=0, has_bias=True):
     x, w = net.tensor("x", [3, columns]), net.weight("w", rows, columns)
     inputs = [x, w, net.weight("b", rows) if has_bias else -1]
-    return net.only("FULLY_CONNECTED", x, inputs, [3, rows], schema.FullyConnectedOptionsT(activation))
+    return net.only(
+        "FULLY_CONNECTED", x, inputs, [3, rows], schema.FullyConnectedOptionsT(activation)
+    )
 
 
 def conv(net, channels=8, size=3, groups=1, dilation=1, filters=6):
@@ -142,7 +146,9 @@ def transpose_conv(net, activation=0, filters=6):
     x, shape = net.tensor("x", [2, 4, 4, 8]), [2, 8, 8, filters]
     size = net.constant("shape", np.array(shape, np.int32))
     inputs = [size, net.weight("w", filters, 3, 3, 8), x, net.weight("b", filters)]
-    return net.only("TRANSPOSE_CONV", x, inputs, shape, schema.TransposeConvOptionsT(0, 2, 2, activation))
+    return net.only(
+        "TRANSPOSE_CONV", x, inputs, shape, schema.TransposeConvOptionsT(0, 2, 2, activation)
+    )
 
 
 def batch_matmul(net, batch=(), adj_y=False):
@@ -188,14 +194,28 @@ def bidirectional_lstm(net):
 
 def rnn(net, steps=()):
     x = net.tensor("x", [2, *steps, 10])
-    inputs = [x, net.weight("w", 8, 10), net.weight("r", 8, 8), net.weight("b", 8), net.state("h", 2, 8)]
+    inputs = [
+        x,
+        net.weight("w", 8, 10),
+        net.weight("r", 8, 8),
+        net.weight("b", 8),
+        net.state("h", 2, 8),
+    ]
     options = schema.SequenceRNNOptionsT(False, TANH) if steps else schema.RNNOptionsT(TANH)
-    return net.only("UNIDIRECTIONAL_SEQUENCE_RNN" if steps else "RNN", x, inputs, [2, *steps, 8], options)
+    return net.only(
+        "UNIDIRECTIONAL_SEQUENCE_RNN" if steps else "RNN", x, inputs, [2, *steps, 8], options
+    )
 
 
 def svdf(net):
     x = net.tensor("x", [2, 10])
-    inputs = [x, net.weight("w", 8, 10), net.weight("t", 8, 4), net.weight("b", 8), net.state("h", 2, 32)]
+    inputs = [
+        x,
+        net.weight("w", 8, 10),
+        net.weight("t", 8, 4),
+        net.weight("b", 8),
+        net.state("h", 2, 32),
+    ]
     return net.only("SVDF", x, inputs, [2, 8], schema.SVDFOptionsT(1))
 
 

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import CORPUS, ROOT, SAMPLES, convert, needs_corpus
+from support import CORPUS, ROOT, SAMPLES, convert, litelens, needs_corpus
 
 MLIR_OPT = os.environ.get("MLIR_OPT")
 needs_mlir_opt = pytest.mark.skipif(not MLIR_OPT, reason="mlir-opt is not installed")
@@ -66,6 +66,6 @@ def test_against_literts_own_mlir(tmp_path):
         convert(tmp_path / f"{index}.source", tmp_path / f"{index}.mlir")
     for model in CORPUS.rglob("*.tflite"):
         (tmp_path / model.name).symlink_to(model)
-        convert(model, tmp_path / f"{model.stem}.mlir")
+        litelens("convert", model, "--short", "-o", tmp_path / f"{model.stem}.mlir")
     judge = Path(__file__).with_name("converter_judge.py")
     subprocess.run([os.environ["CONVERTER_PYTHON"], judge, tmp_path], check=True)

@@ -63,6 +63,27 @@ def test_samples(source, tmp_path):
     assert_same_outputs(round_trip(source, tmp_path), source)
 
 
+def test_short_forms_read_back(tmp_path):
+    litelens("convert", CNN, "--short", "-o", tmp_path / "short.mlir")
+    assert " = tfl.add %" in (tmp_path / "short.mlir").read_text()
+    assert contents(convert(tmp_path / "short.mlir", tmp_path / "out.tflite")) == contents(CNN)
+
+
+@needs_corpus
+def test_an_omitted_operand_is_spelled_out_and_written_only_once_edited(tmp_path):
+    source = CORPUS / "tflite/real/face_detection_short_range_fp16.tflite"
+    text = convert(source, tmp_path / "text.mlir").read_text()
+    assert text.count("litelens.implied") == 4
+    (tmp_path / "text.mlir").write_text(text.replace("dense<[1, -1, 16]>", "dense<[-1, 1, 16]>"))
+    graph = unpack(convert(tmp_path / "text.mlir", tmp_path / "out.tflite").read_bytes()).subgraphs[
+        0
+    ]
+    reshapes = [
+        op for op in graph.operators if isinstance(op.builtinOptions, schema.ReshapeOptionsT)
+    ]
+    assert sorted(len(op.inputs) for op in reshapes) == [1, 1, 2, 2]
+
+
 def test_the_sample_cnn_is_trained():
     images, labels = (np.load(SAMPLES / f"shapes-{name}.npy") for name in ("images", "labels"))
     assert [outputs(CNN, inputs=[image[None]])[0].argmax() for image in images] == list(labels)

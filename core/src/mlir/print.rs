@@ -7,8 +7,14 @@ use crate::diagnostic::Result;
 use crate::ir::*;
 use std::io::Write;
 
-pub fn print(model: &Model, sink: &mut dyn Write) -> Result<()> {
-    Printer::new(model, Writer { sink, detail: Detail::Full, elided: Vec::new() }).documents()
+/// The TFL ops that TensorFlow does not print in the generic form.
+const SHORT_OPS: &str = "add div floor_div greater greater_equal less less_equal logical_and \
+    logical_or mul not_equal pow squared_difference sub";
+
+/// With `is_short`, those ops get TensorFlow's forms.
+pub fn print(model: &Model, is_short: bool, sink: &mut dyn Write) -> Result<()> {
+    let printer = Printer::new(model, Writer { sink, detail: Detail::Full, elided: Vec::new() });
+    Printer { is_short, ..printer }.documents()
 }
 
 /// A model that came from no text, as text to read and edit.
@@ -39,6 +45,7 @@ struct Printer<'m, 'w> {
     prefix: String,
     /// Within the function: how many results and how many arguments have been labelled.
     counts: [usize; 2],
+    is_short: bool,
     indent: usize,
     line: u32,
     /// By op, if they are wanted.
@@ -58,6 +65,7 @@ impl<'m, 'w> Printer<'m, 'w> {
             labels: vec![None; model.values.len()],
             prefix,
             counts: [0; 2],
+            is_short: false,
             indent: 0,
             line: 1,
             lines: Vec::new(),
@@ -161,6 +169,17 @@ impl<'m, 'w> Printer<'m, 'w> {
                 "",
                 Writer::ty,
             )?;
+        } else if self.has_short_form(op)
+            && types(&op.operands).all(|ty| *ty == model[op.results[0]].ty)
+        {
+            self.values(&format!("{} ", op.name), &op.operands, "")?;
+            self.attributes(
+                " ",
+                &op.properties.iter().chain(self.with_tensors(op).iter()).cloned().collect(),
+                "",
+            )?;
+            self.out.put(" : ")?;
+            self.out.ty(&model[op.results[0]].ty)?;
         } else {
             self.generic(op)?;
             self.out.signature(types(&op.operands), types(&op.results))?;
@@ -189,7 +208,11 @@ impl<'m, 'w> Printer<'m, 'w> {
     /// All but the signature.
     fn generic(&mut self, op: &Op) -> Result<()> {
         let model = self.model;
-        self.out.string(op.name.as_bytes())?;
+        if self.has_short_form(op) {
+            self.out.put(&op.name)?
+        } else {
+            self.out.string(op.name.as_bytes())?
+        }
         self.values("(", &op.operands, ")")?;
         if !op.successors.is_empty() {
             self.out.list("[", &op.successors, "]", |out, &block| {
@@ -202,7 +225,21 @@ impl<'m, 'w> Printer<'m, 'w> {
             self.region(region, false)?;
         }
         self.out.put(if op.regions.is_empty() { "" } else { ")" })?;
-        let mut attributes = op.attributes.clone();
+        self.attributes(" ", &self.with_tensors(op), "")?;
+        self.out.put(" : ")
+    }
+
+    fn has_short_form(&self, op: &Op) -> bool {
+        let is_listed = |name: &str| SHORT_OPS.split(' ').any(|short| short == name);
+        self.is_short
+            && op.results.len() == 1
+            && op.regions.is_empty()
+            && op.name.strip_prefix("tfl.").is_some_and(is_listed)
+    }
+
+    /// An op's attributes, and what a flatbuffer said of its results.
+    fn with_tensors(&self, op: &Op) -> Attributes {
+        let (model, mut attributes) = (self.model, op.attributes.clone());
         if op.results.iter().any(|&result| model[result].slot.is_some()) {
             attributes.set(
                 RESULT_TENSORS,
@@ -211,8 +248,7 @@ impl<'m, 'w> Printer<'m, 'w> {
                 ),
             );
         }
-        self.attributes(" ", &attributes, "")?;
-        self.out.put(" : ")
+        attributes
     }
 
     fn symbol(&mut self, op: &Op, after: &str) -> Result<()> {

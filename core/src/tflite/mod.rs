@@ -6,6 +6,7 @@
 mod builder;
 pub mod bundle;
 mod flex;
+mod implied;
 mod metadata;
 mod names;
 mod options;
@@ -20,6 +21,7 @@ mod write;
 mod write_graph;
 
 pub use flex::decode as decode_custom_options;
+pub use implied::spelled_out;
 pub use metadata::normalisation;
 pub use names::has_builtin;
 pub use read::{operator_count, read};
@@ -62,6 +64,8 @@ pub mod kept {
     pub const OPTIONS_TABLE: &str = "litelens.options_table";
     /// On an op: its custom options lie after the flatbuffer.
     pub const OUTSIDE_OPTIONS: &str = "litelens.outside_options";
+    /// On a constant: it is an operand that the file left out.
+    pub const IMPLIED: &str = "litelens.implied";
     /// On a value: the tensor's bytes, where they are not this op's constant.
     pub const DATA: &str = "data";
     /// On a value: its op writes to a tensor that already has a value.

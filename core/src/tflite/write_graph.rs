@@ -1,5 +1,6 @@
 //! A function or a region to a subgraph.
 
+use super::implied::is_implied;
 use super::write::Shared;
 use super::{kept, names, options, tensor, trailer};
 use crate::diagnostic::{Error, Result};
@@ -109,7 +110,7 @@ fn body(
     }
     // Constants are copied into the regions that use them.
     values.extend(captured(model, &[block]).into_iter().filter(|&value| is_constant(model, value)));
-    values.retain(|&value| !model[value].ty.is_none());
+    values.retain(|&value| !model[value].ty.is_none() && !is_implied(model, value));
 
     let mut subgraph = number_tensors(model, &mut values);
     let mut tensors = Vec::with_capacity(values.len());
@@ -310,7 +311,9 @@ fn write_operator(
         ops::version(model, op),
     );
     fields.set("opcode_index", Attr::int(code as i64, Scalar::I64));
-    fields.set("inputs", subgraph.indices(model, &[&*op.operands, &captured].concat())?);
+    let given =
+        op.operands.iter().rposition(|&value| !is_implied(model, value)).map_or(0, |last| last + 1);
+    fields.set("inputs", subgraph.indices(model, &[&op.operands[..given], &captured].concat())?);
 
     let mut add_tensor = |ty: &Type, role: &str| -> Result<i64> {
         let value = Value { name: Some(format!("{name}_{role}").into()), ..Value::new(ty.clone()) };

@@ -10,7 +10,10 @@ use std::io::Write;
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Format {
     Tflite,
+    /// In the generic form, which any MLIR tool reads.
     Mlir,
+    /// With the short forms that TensorFlow prints for some TFL ops, and only its tools read.
+    ShortMlir,
 }
 
 impl Workspace {
@@ -38,7 +41,9 @@ impl Workspace {
             }
         }
         match (format, self.modules.as_slice()) {
-            (Format::Mlir, _) => mlir::print(edited, sink),
+            (Format::Mlir | Format::ShortMlir, _) => {
+                mlir::print(&tflite::spelled_out(edited), format == Format::ShortMlir, sink)
+            }
             (Format::Tflite, &[module]) => tflite::write(edited, module, sink),
             (Format::Tflite, modules) => {
                 fail!("a .tflite file holds one module, and this text has {}", modules.len())

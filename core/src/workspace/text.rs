@@ -3,7 +3,7 @@
 use super::Workspace;
 use crate::diagnostic::Result;
 use crate::ir::OpId;
-use crate::{limits, mlir};
+use crate::{limits, mlir, tflite};
 
 impl Workspace {
     /// An MLIR file's own text, or a `.tflite` file as MLIR without its large constants.
@@ -21,7 +21,7 @@ impl Workspace {
 
     fn make_text_view(&mut self) -> Result<()> {
         if self.source.is_none() && self.text_view.is_none() {
-            self.text_view = Some(mlir::view(&self.model)?);
+            self.text_view = Some(mlir::view(&tflite::spelled_out(&self.model))?);
         }
         Ok(())
     }

@@ -17,13 +17,18 @@ pub struct Convert {
     /// Ends in .tflite or .mlir
     #[arg(short, long, value_parser = parse_output)]
     output: (PathBuf, Format),
+    /// In MLIR, write `tfl.add %0, %1` as TensorFlow does. Only its tools can then read the text
+    #[arg(long)]
+    short: bool,
 }
 
 impl Convert {
     pub fn run(&self, console: &mut Console) -> Result<()> {
         let (path, format) = &self.output;
+        let format =
+            if self.short && *format == Format::Mlir { Format::ShortMlir } else { *format };
         console.with_model(&self.input, |_, workspace| {
-            files::replace(path, |sink| workspace.export(*format, sink))
+            files::replace(path, |sink| workspace.export(format, sink))
         })
     }
 }
