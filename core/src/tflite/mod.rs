@@ -24,6 +24,7 @@ pub use flex::decode as decode_custom_options;
 pub use implied::spelled_out;
 pub use metadata::normalisation;
 pub use names::has_builtin;
+pub use options::INTERMEDIATES;
 pub use read::{operator_count, read};
 pub use tensor::{Blockwise, blockwise};
 pub use trailer::packed_files;

@@ -1,0 +1,127 @@
+//! A function that is ready to run, any number of times and on any number of threads.
+
+use super::call::{Node, Prepared};
+use super::compile::Compiler;
+use super::kernels::Kernel;
+use super::{Session, Tensor};
+use crate::diagnostic::{Error, Result};
+use crate::ir::{Model, OpId, Type, ValueId};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Options {
+    /// Rounds weights and every float result to f16, as a GPU holds them.
+    pub fp16: bool,
+}
+
+pub struct Program {
+    pub(super) options: Options,
+    /// The first is the entry.
+    pub(super) routines: Vec<Routine>,
+    /// What each slot holds before a run: constants, and the start of each op's state.
+    pub(super) initial: Vec<Held>,
+    pub(super) inputs: Vec<ValueId>,
+    pub(super) outputs: Vec<ValueId>,
+}
+
+/// An error stands in for a tensor that could not be computed, and passes to all that need it.
+pub(super) type Held = Option<Result<Tensor>>;
+
+/// A block.
+#[derive(Default)]
+pub(super) struct Routine {
+    pub arguments: Vec<(Port, Type)>,
+    pub steps: Vec<Step>,
+    pub results: Vec<Port>,
+    /// The slots that are still in use at its end.
+    pub frees: Vec<usize>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Port {
+    pub value: ValueId,
+    pub slot: usize,
+}
+
+pub(super) struct Step {
+    pub node: Node,
+    /// Names the op in errors.
+    pub label: String,
+    pub offset: Option<usize>,
+    pub is_implicit: bool,
+    pub action: Result<Action>,
+    /// None where an operand is left out, or is a weight that has been prepared.
+    pub operands: Vec<Option<Port>>,
+    pub results: Vec<Port>,
+    /// The values that no later step reads.
+    pub frees: Vec<Port>,
+    /// The operands that keep what the op writes to them.
+    pub state: Vec<usize>,
+    /// The share of its routine's work that is done after it.
+    pub share: f32,
+}
+
+/// Numbers are routines.
+pub(super) enum Action {
+    Kernel(Kernel, Option<Prepared>),
+    Call(usize),
+    CallOnce(usize),
+    /// Operand 0 chooses. The others are the arguments.
+    If([usize; 2]),
+    Case(Vec<usize>),
+    While {
+        condition: usize,
+        body: usize,
+    },
+}
+
+impl Program {
+    /// Decodes and packs the weights. An op that cannot run is no error until a run needs it.
+    pub fn new(model: &Model, function: OpId, options: Options) -> Result<Self> {
+        Compiler::new(model, function, options).function()
+    }
+
+    /// One op alone. Its inputs are the distinct values that it reads, but for constants.
+    pub fn of_op(model: &Model, op: OpId, options: Options) -> Result<Self> {
+        Ok(Compiler::new(model, op, options).op())
+    }
+
+    pub fn inputs(&self) -> &[ValueId] {
+        &self.inputs
+    }
+
+    pub fn outputs(&self) -> &[ValueId] {
+        &self.outputs
+    }
+
+    pub fn session(&self) -> Session<'_> {
+        Session::new(self)
+    }
+
+    /// The values that are computed before `op`, and that it, a later op or an output needs.
+    pub fn live_before(&self, op: OpId) -> Vec<ValueId> {
+        let live = self.position(op).map(|position| self.live_at(position));
+        live.unwrap_or_default().into_iter().map(|port| port.value).collect()
+    }
+
+    pub(super) fn position(&self, op: OpId) -> Result<usize> {
+        let position = self.routines[0].steps.iter().position(|step| step.node.id == op);
+        position.ok_or_else(|| Error::new("that op is not a step of this function"))
+    }
+
+    pub(super) fn live_at(&self, position: usize) -> Vec<Port> {
+        let routine = &self.routines[0];
+        let (before, after) = routine.steps.split_at(position);
+        let mut needed = vec![false; self.initial.len()];
+        let freed = after.iter().flat_map(|step| &step.frees);
+        freed.chain(&routine.results).for_each(|port| needed[port.slot] = true);
+        let arguments = routine.arguments.iter().map(|(port, _)| port);
+        let defined = arguments.chain(before.iter().flat_map(|step| &step.results));
+        defined.filter(|port| needed[port.slot]).copied().collect()
+    }
+}
+
+pub(super) fn functions(model: &Model) -> impl Iterator<Item = OpId> {
+    let modules = model.documents.iter().map(|document| document.module);
+    let members = modules.flat_map(|module| model.descendants(module, |op| !op.is_function()));
+    members.filter(|&op| model[op].is_function())
+}
