@@ -20,7 +20,7 @@ export function layered(layers) {
 }
 
 /** The page, driven as a user would. */
-class Lens {
+export class Lens {
   constructor(page) {
     this.page = page;
     this.element = page.locator("lite-lens");
@@ -32,6 +32,10 @@ class Lens {
   async open(file, state = "ready") {
     await this.page.locator("input[type=file]").setInputFiles(file);
     await expect(this.element).toHaveAttribute("data-state", state);
+  }
+
+  isReady() {
+    return expect(this.element).toHaveAttribute("data-state", "ready");
   }
 
   async drop(path) {

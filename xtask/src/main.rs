@@ -1,6 +1,7 @@
 //! `cargo xtask`: sets up the tools, builds, serves, tests and measures.
 
 mod checks;
+mod packages;
 mod server;
 mod site;
 mod tools;
@@ -26,7 +27,7 @@ enum Task {
     },
     /// Run every check
     Test {
-        /// Also check against LiteRT's own MLIR, and with a model beyond 2 GB
+        /// Also check against LiteRT's own MLIR, with a model beyond 2 GB, and the installed packages
         #[arg(long)]
         slow: bool,
     },

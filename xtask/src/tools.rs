@@ -131,3 +131,28 @@ pub fn install_mlir_opt(shell: &Shell) {
         shell.set_var("MLIR_OPT", tool);
     }
 }
+
+/// Sets `FIREFOX` if there is one to be had. Its test says so otherwise.
+pub fn install_firefox(shell: &Shell) {
+    let find = || ["firefox-esr", "firefox"].into_iter().find_map(|name| on_path(shell, name));
+    if let Some(browser) =
+        find().or_else(|| install_from_debian(shell, "firefox-esr").then(find)?)
+    {
+        shell.set_var("FIREFOX", browser);
+    }
+}
+
+/// From PATH, or else from conda-forge.
+pub fn actionlint(shell: &Shell) -> Option<PathBuf> {
+    let folder = shell.current_dir().join("target/conda");
+    let installed = || Some(folder.join("bin/actionlint")).filter(|path| path.is_file());
+    on_path(shell, "actionlint").or_else(installed).or_else(|| {
+        cmd!(
+            shell,
+            "micromamba create --quiet --yes --prefix {folder} --channel conda-forge actionlint"
+        )
+        .run()
+        .ok()?;
+        installed()
+    })
+}

@@ -1,0 +1,3 @@
+project = "LiteLens in Sphinx"
+html_static_path = ["_static"]
+html_js_files = [("litelens/litelens.js", {"type": "module"})]
