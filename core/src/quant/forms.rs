@@ -67,6 +67,29 @@ pub enum Verdict {
     Refused(String),
 }
 
+/// What the op gets if it is asked for `mode`. None if LiteRT does not run that.
+pub fn runs_as(model: &Model, op: &Op, mode: Mode) -> Option<Mode> {
+    match judge(model, op, mode)? {
+        Verdict::Runs(mode) => Some(mode),
+        _ => None,
+    }
+}
+
+impl Mode {
+    /// LiteRT runs it for at least one kind of op.
+    pub fn suits_some_op(self) -> bool {
+        let is_blockwise = |encoding: Encoding| matches!(encoding.grouping, Grouping::Block(_));
+        match self {
+            Self::Float | Self::Half => true,
+            Self::WeightOnly(encoding) => !is_blockwise(encoding),
+            Self::Dynamic(encoding) => {
+                encoding.symmetric && !(is_blockwise(encoding) && encoding.bits == 8)
+            }
+            Self::Static(encoding, _) => encoding.symmetric && !is_blockwise(encoding),
+        }
+    }
+}
+
 /// None if the mode has nothing to do with the op.
 pub fn judge(model: &Model, op: &Op, mode: Mode) -> Option<Verdict> {
     let operands = encoded_operands(model, op, Mode::Float).into_iter();
@@ -91,6 +114,9 @@ pub fn judge(model: &Model, op: &Op, mode: Mode) -> Option<Verdict> {
         },
         _ if is_blockwise => {
             Verdict::Refused("LiteRT runs blockwise weights only in dynamic mode".into())
+        }
+        (Mode::Static(encoding, _), _) if !encoding.symmetric => {
+            Verdict::Refused("LiteRT's integer kernels take only symmetric weights".into())
         }
         _ => Verdict::Runs(mode),
     })

@@ -3,6 +3,7 @@
 pub mod activations;
 mod channels;
 mod encode;
+mod fit;
 mod fold;
 mod forms;
 mod kernel;
@@ -11,14 +12,17 @@ mod recipe;
 mod rewrite;
 mod scheme;
 mod tasks;
+mod usage;
 mod weights;
 
-pub use encode::{Encoded, Fidelity, Keep, encode, encode_as, encode_half};
+pub use encode::{Encoded, Fidelity, Keep, Residual, encode, encode_as, encode_half};
+pub use fit::fit;
 pub use fold::{FloatWeight, float_weight, fold};
-pub use forms::{WeightUse, weight_uses};
+pub use forms::{WeightUse, runs_as, weight_uses};
 pub use kernel::BINS;
 pub use model::{Plan, Quantization, quantize};
 pub use recipe::*;
 pub use scheme::{Grid, Scheme};
 pub use tasks::{Key, Storage, Task, Use, declaration, declared_type};
+pub use usage::Usage;
 pub use weights::{Distribution, ErrorReport, Histogram, Weights};

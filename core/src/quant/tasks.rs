@@ -33,7 +33,7 @@ pub struct Key {
     /// The first of the constants that share the values.
     pub weight: ValueId,
     pub storage: Storage,
-    pub axis: usize,
+    axis: usize,
     /// The op that declares its parameters, if they are used.
     declared_by: Option<OpId>,
 }
@@ -42,6 +42,8 @@ pub struct Key {
 pub struct Task {
     pub key: Key,
     pub values: Arc<Constant>,
+    /// The axis of its channels.
+    pub axis: usize,
     /// What it takes in the source file.
     pub bytes: u64,
     pub uses: Vec<Use>,
@@ -159,6 +161,7 @@ impl Resolution {
                     tasks.push(Task {
                         key,
                         values: weight.values,
+                        axis,
                         bytes,
                         uses: Vec::new(),
                         declared,
@@ -183,9 +186,7 @@ impl Task {
             (Storage::Unchanged, _) => return Ok(None),
             (Storage::Half, _) => encode_half(&self.values, keep)?,
             (_, Some(declared)) => encode_as(&self.values, declared, keep)?,
-            (Storage::Integers(encoding), _) => {
-                encode(&self.values, encoding, self.key.axis, keep)?
-            }
+            (Storage::Integers(encoding), _) => encode(&self.values, encoding, self.axis, keep)?,
         }))
     }
 
@@ -196,13 +197,13 @@ impl Task {
             (Storage::Half, _) => Scalar::F16.into(),
             (_, Some(declared)) => declared.clone().into(),
             (Storage::Integers(encoding), _) => {
-                encoding.sketch(&self.values, self.key.axis).ok()?.into()
+                encoding.sketch(&self.values, self.axis).ok()?.into()
             }
         };
         let ty = self.values.ty.with_element(element);
         let zeros = Blob::zeros(ty.byte_size()?);
         let data = if ty.storage()?.bits() < 8 { Data::Packed(zeros) } else { Data::Dense(zeros) };
-        Some(Encoded { ty, data, fidelity: Fidelity::default(), noise_and_signal: Vec::new() })
+        Some(Encoded { ty, data, fidelity: Fidelity::default() })
     }
 
     /// Fails if storing the result would break the model.
@@ -231,7 +232,7 @@ impl Task {
             + match (declared, encoding.grouping) {
                 (Some(declared), _) => PARAMETERS * declared.scales.len() as u64,
                 (_, Grouping::Tensor) => PARAMETERS,
-                (_, Grouping::Channel) => PARAMETERS * shape[self.key.axis] as u64,
+                (_, Grouping::Channel) => PARAMETERS * shape[self.axis] as u64,
                 (_, Grouping::Block(size)) => 2 * count / u64::from(size),
             }
     }

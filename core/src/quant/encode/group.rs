@@ -34,6 +34,11 @@ impl Fidelity {
         (self.noise > 0.0).then(|| 10.0 * (self.signal / self.noise).log10())
     }
 
+    /// The squared error over the squared values.
+    pub fn noise_share(&self) -> f64 {
+        if self.signal > 0.0 { self.noise / self.signal } else { 0.0 }
+    }
+
     pub fn clipped_share(&self) -> f64 {
         self.clipped as f64 / self.count.max(1) as f64
     }

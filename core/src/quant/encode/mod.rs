@@ -3,9 +3,11 @@
 mod balance;
 mod group;
 mod range;
+mod residual;
 mod slabs;
 
 pub use group::Fidelity;
+pub use residual::Residual;
 
 use super::{Encoding, Grid, Grouping};
 use crate::diagnostic::Result;
@@ -29,8 +31,6 @@ pub struct Encoded {
     pub ty: Type,
     pub data: Data,
     pub fidelity: Fidelity,
-    /// The squared error and the squared values, summed for each scale.
-    pub noise_and_signal: Vec<(f32, f32)>,
 }
 
 /// Chooses scales by `encoding`. `axis` holds the channels.
@@ -143,7 +143,7 @@ fn encode_wide(
         });
     }
     let ty = source.ty.with_element(quantized.clone().into());
-    Ok(Encoded { ty, data: Data::Dense(bytes.into()), fidelity, noise_and_signal: Vec::new() })
+    Ok(Encoded { ty, data: Data::Dense(bytes.into()), fidelity })
 }
 
 fn stored_bits(storage: Scalar) -> u32 {
@@ -183,7 +183,6 @@ fn run(slabs: &Slabs, keep: Keep) -> Result<(Outcome, Option<Vec<u8>>)> {
     for part in parts.collect::<Vec<_>>() {
         let part = part?;
         whole.grids.extend(part.grids);
-        whole.noise_and_signal.extend(part.noise_and_signal);
         whole.fidelity.add(part.fidelity);
     }
     Ok((whole, bytes))
@@ -193,7 +192,7 @@ fn finish(slabs: Slabs, element: Type, outcome: Outcome, bytes: Option<Vec<u8>>)
     let (ty, is_packed) = (slabs.source.ty.with_element(element), slabs.bits < 8);
     let blob = bytes.map_or_else(|| Blob::new(Arc::new(slabs)), Blob::from);
     let data = if is_packed { Data::Packed(blob) } else { Data::Dense(blob) };
-    Encoded { ty, data, fidelity: outcome.fidelity, noise_and_signal: outcome.noise_and_signal }
+    Encoded { ty, data, fidelity: outcome.fidelity }
 }
 
 impl Source for Slabs {

@@ -44,8 +44,6 @@ pub struct Slabs {
 #[derive(Default)]
 pub struct Outcome {
     pub grids: Vec<Grid>,
-    /// By group.
-    pub noise_and_signal: Vec<(f32, f32)>,
     pub fidelity: Fidelity,
 }
 
@@ -132,7 +130,6 @@ impl Slabs {
                 balance(values, &grid, integers, &mut fidelity, candidates);
             }
             outcome.grids.push(grid);
-            outcome.noise_and_signal.push((fidelity.noise as f32, fidelity.signal as f32));
             outcome.fidelity.add(fidelity);
         };
         if !self.is_interleaved() {

@@ -119,7 +119,7 @@ impl TensorConfig {
 impl JsonRule {
     pub fn read(self) -> Result<Rule> {
         Ok(Rule {
-            mode: self.mode()?,
+            mode: self.mode()?.checked()?,
             min_weight_elements: self.op_config.as_ref().map_or(0, |op| op.min_weight_elements),
             skip_checks: self.op_config.is_some_and(|config| config.skip_checks),
             lacking: LACKING.into_iter().find(|&name| name == self.algorithm_key),
@@ -159,9 +159,6 @@ impl JsonRule {
             method,
             balanced: self.balanced_rounding,
         };
-        if method == Method::Rms && (encoding.bits == 2 || !encoding.symmetric) {
-            fail!("MSE takes only symmetric weights of 4 or 8 bits");
-        }
         Ok(match (config.compute_precision, activations) {
             (Compute::Integer, Some(tensor)) => Mode::Static(encoding, tensor.activations()?),
             (Compute::Integer, None) => Mode::Dynamic(encoding),

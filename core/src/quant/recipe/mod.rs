@@ -3,12 +3,12 @@
 mod json;
 mod mode;
 mod resolve;
+mod spelling;
 
 pub use mode::{Activations, Encoding, Grouping, Method, Mode};
 pub use resolve::{Choice, Resolution, Scopes};
 
 use crate::diagnostic::{Error, Result};
-use crate::fail;
 use json::JsonRule;
 
 /// In a rule: every op's name, and every kind of op.
@@ -41,25 +41,9 @@ impl Rule {
 }
 
 impl Recipe {
-    pub const PRESETS: [&str; 6] = [
-        "fp16",
-        "dynamic-int8",
-        "weight-only-int8",
-        "weight-only-int4",
-        "static-int8",
-        "static-16x8",
-    ];
-
+    /// A mode's name, with any options: `dynamic-int4,block32`.
     pub fn preset(name: &str) -> Result<Self> {
-        Ok(Self::uniform(match name {
-            "fp16" => Mode::Half,
-            "dynamic-int8" => Mode::Dynamic(Encoding::INT8),
-            "weight-only-int8" => Mode::WeightOnly(Encoding::INT8),
-            "weight-only-int4" => Mode::WeightOnly(Encoding::weight_only(4)),
-            "static-int8" => Mode::STATIC_INT8,
-            "static-16x8" => Mode::STATIC_16X8,
-            _ => fail!("there is no preset `{name}`; there are {}", Self::PRESETS.join(", ")),
-        }))
+        name.parse().map(Self::uniform)
     }
 
     /// One mode for the whole model. Depthwise filters are few and fragile, so they keep 8 bits.
@@ -104,6 +88,14 @@ impl Recipe {
     pub fn base(&self) -> Mode {
         let is_general = |rule: &&Rule| rule.regex == ANY_NAME && rule.operation == ANY_OPERATION;
         self.rules.iter().rfind(is_general).map_or(Mode::Float, |rule| rule.mode)
+    }
+
+    /// As [`Self::set`], for a regex and a mode that a user wrote.
+    pub fn add(&mut self, regex: &str, mode: &str) -> Result<()> {
+        let mode = mode.parse()?;
+        resolve::check(&Rule::new(regex, ANY_OPERATION, mode))?;
+        self.set(regex, Some(mode));
+        Ok(())
     }
 
     /// Gives one op a rule of its own, or with None takes it away. `regex` is [`Scopes::regex`].

@@ -1,5 +1,6 @@
 //! What a rule asks of an op.
 
+use crate::diagnostic::Result;
 use std::fmt;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -66,12 +67,12 @@ impl Encoding {
     };
 
     /// With the settings that measure best for so many bits.
-    pub fn weight_only(bits: u32) -> Self {
+    pub const fn weight_only(bits: u32) -> Self {
         Self { symmetric: bits >= 8, ..Self::dynamic(bits) }
     }
 
     /// As [`Self::weight_only`], but symmetric, as the integer kernels demand.
-    pub fn dynamic(bits: u32) -> Self {
+    pub const fn dynamic(bits: u32) -> Self {
         match bits {
             8.. => Self { bits, ..Self::INT8 },
             _ => Self { bits, method: Method::Search, balanced: true, ..Self::INT8 },
@@ -91,6 +92,27 @@ impl Mode {
             Self::WeightOnly(weights) | Self::Dynamic(weights) | Self::Static(weights, _) => {
                 Some(weights)
             }
+        }
+    }
+
+    /// Modes without integers stay as they are.
+    pub fn with(self, encoding: Encoding) -> Self {
+        match self {
+            Self::Float | Self::Half => self,
+            Self::WeightOnly(_) => Self::WeightOnly(encoding),
+            Self::Dynamic(_) => Self::Dynamic(encoding),
+            Self::Static(_, activations) => Self::Static(encoding, activations),
+        }
+    }
+
+    pub(super) fn checked(self) -> Result<Self> {
+        match self.encoding() {
+            Some(Encoding { method: Method::Rms, bits, symmetric, .. })
+                if bits == 2 || !symmetric =>
+            {
+                crate::fail!("MSE (`rms`) takes only symmetric weights of 4 or 8 bits")
+            }
+            _ => Ok(self),
         }
     }
 

@@ -15,6 +15,8 @@ pub struct Report {
     pub tensors: Vec<TensorReport>,
     /// The weights and ops that a rule could not be applied to.
     pub left_float: Vec<LeftFloat>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub placement: Option<super::PlacementChange>,
     #[serde(skip)]
     pub warnings: Vec<String>,
 }
