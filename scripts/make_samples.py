@@ -1,7 +1,8 @@
 """Write the page's samples to www/samples.
 
-The CNN is trained here, in NumPy, on drawings of shapes that this script generates. The LSTM has
-random weights and is quantized by LiteRT. The MLIR samples come from sample_texts.py.
+The CNN is trained here, in NumPy, on drawings of shapes that this script generates; a copy of
+it gets an outlier channel. The LSTM has random weights and is quantized by LiteRT. The MLIR samples
+come from sample_texts.py.
 """
 
 from pathlib import Path
@@ -13,7 +14,7 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 from numpy.typing import NDArray
 from sample_texts import TEXTS
-from tflite_builder import Builder
+from tflite_builder import Builder, plant_outlier
 
 Array = NDArray[Any]
 SAMPLES = Path(__file__).parent.parent / "www" / "samples"
@@ -26,6 +27,8 @@ CONVOLUTIONS = [
     ("block/conv_a", 24, 24, 1),
     ("block/conv_b", 24, 24, 1),
 ]
+# The fault in shapes-outlier: the op that makes a channel, its reader, the channel and the factor.
+OUTLIER = (0, 1, 5, 300.0)
 
 
 def draw_shapes(rng: np.random.Generator, count: int) -> tuple[Array, Array]:
@@ -179,6 +182,7 @@ def main() -> None:
     predicted = [run(image=image[None])["scores"].argmax() for image in images]
     print(f"shapes-cnn in LiteRT: {np.sum(predicted == labels)} of 1000 new drawings right")
     (SAMPLES / "shapes-cnn.tflite").write_bytes(model)
+    (SAMPLES / "shapes-outlier.tflite").write_bytes(plant_outlier(model, *OUTLIER))
     np.save(SAMPLES / "shapes-images.npy", images[:32])
     np.save(SAMPLES / "shapes-labels.npy", labels[:32].astype(np.uint8))
     (SAMPLES / "quantized-lstm.tflite").write_bytes(quantized_lstm(rng))

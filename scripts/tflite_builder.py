@@ -59,3 +59,27 @@ class Builder:
         ]
         self.model.signatureDefs = [schema.SignatureDefT(*sides, "serving_default")]
         return pack(self.model)
+
+
+def plant_outlier(data: bytes, maker: int, reader: int, channel: int, factor: float) -> bytes:
+    """Scale one output channel of an op up, and the weights that read it down by as much.
+
+    The float model computes the same, but one int8 scale no longer suits all channels. Both ops
+    are convolutions or fully connected layers, given by index.
+    """
+    model = schema.ModelT.InitFromPackedBuf(data, 0)
+    graph = model.subgraphs[0]
+
+    def scale(op: int, operand: int, axis: int, by: float) -> None:
+        tensor = graph.tensors[graph.operators[op].inputs[operand]]
+        values = model.buffers[tensor.buffer].data.view(np.float32).reshape(tensor.shape).copy()
+        np.moveaxis(values, axis, 0)[channel] *= by
+        model.buffers[tensor.buffer].data = np.frombuffer(values.tobytes(), np.uint8)
+
+    code = model.operatorCodes[graph.operators[maker].opcodeIndex]
+    kind = max(code.builtinCode, code.deprecatedBuiltinCode)
+    scale(maker, 1, -1 if kind == schema.BuiltinOperator.DEPTHWISE_CONV_2D else 0, factor)
+    scale(maker, 2, 0, factor)
+    scale(reader, 1, -1, 1 / factor)
+    model.buffers = [b if b.data is None else AlignedBuffer(b.data) for b in model.buffers]
+    return pack(model)

@@ -4,6 +4,7 @@ mod builtins;
 mod cost;
 mod device;
 mod flow;
+mod integer;
 mod precision;
 mod version;
 
@@ -11,6 +12,7 @@ pub use builtins::{Builtin, Operand, builtin};
 pub use cost::multiply_accumulates;
 pub use device::declared_devices;
 pub use flow::*;
+pub use integer::{IntegerKernel, Scaling, integer_kernel};
 pub use precision::{InferenceType, Precision, PrecisionClass, precision};
 pub use version::{VERSION, required_version, version};
 

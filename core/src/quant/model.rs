@@ -77,7 +77,8 @@ impl Plan {
         if let Some(ranges) = ranges.filter(|_| !static_ops.is_empty()) {
             let mut editor = Editor::new(result.model);
             fold(&mut editor, static_ops.iter().map(|op| op.0));
-            let applied = activations::apply(&mut editor, &static_ops, ranges)?;
+            let applied =
+                activations::apply(&mut editor, &static_ops, ranges, self.resolution.ends)?;
             (result.model, result.left_float) = (editor.finish(), applied.left_float);
             let measured: FxHashMap<_, _> = (applied.weights.into_iter())
                 .map(|(op, operand, encoded)| ((op, operand), encoded.fidelity))

@@ -9,15 +9,16 @@ mod options;
 mod picture;
 mod report;
 
-pub use entry::signatures;
+pub use entry::{choose, signatures};
 pub use labels::top_class;
 pub use options::{KEYS, Options, parse_numbers};
 pub use picture::Resize;
 pub use report::short;
 
 use crate::diagnostic::Result;
+use crate::exec::Tensor;
 use crate::fail;
-use crate::ir::{Blob, Constant, Model, OpId, Type};
+use crate::ir::{Blob, Model, OpId, Type};
 use crate::tflite;
 use entry::Port;
 use feed::{Content, Feed, Normalisation};
@@ -119,21 +120,24 @@ impl Samples {
         self.len() == 0
     }
 
-    /// One constant per argument. It is f32 where it holds real values, also for a quantized
-    /// input, and else has the type that the input stores.
-    pub fn constants(&self, index: usize) -> Result<Vec<Constant>> {
+    pub fn label(&self, index: usize) -> Option<u32> {
+        self.labels.as_ref()?.get(index).copied()
+    }
+
+    /// One tensor per argument. For a quantized input, floats are real values and integers are
+    /// stored ones.
+    pub fn get(&self, index: usize) -> Result<Vec<Tensor>> {
         let read = |(seed, feed): (u64, &Feed)| {
             let (raw, run) = feed.raw(index, seed)?;
-            feed.convert(raw, run)
+            Tensor::decode(&feed.convert(raw, run)?)
         };
         (0..).zip(&self.feeds).map(read).collect()
     }
 }
 
-/// The name and type of each input of a signature.
-pub fn inputs(model: &Model, signature: Option<&str>) -> Result<Vec<(String, Type)>> {
-    let ports = entry::ports(model, entry::choose(model, signature)?.1);
-    Ok(ports.into_iter().map(|port| (port.name().into(), port.ty)).collect())
+/// The name and type of each of a function's inputs.
+pub fn inputs(model: &Model, function: OpId) -> Vec<(String, Type)> {
+    entry::ports(model, function).into_iter().map(|port| (port.name().into(), port.ty)).collect()
 }
 
 impl Item {

@@ -21,11 +21,15 @@ impl Samples {
         Ok([Block::Facts(facts)].into_iter().chain(warnings).collect())
     }
 
+    pub fn facts(&self) -> Result<Block> {
+        Ok(Block::Facts(self.describe()?.0))
+    }
+
     pub fn warnings(&self) -> Result<Vec<String>> {
         Ok(self.describe()?.1)
     }
 
-    #[expect(clippy::type_complexity, reason = "facts and warnings, for the two callers above")]
+    #[expect(clippy::type_complexity, reason = "facts and warnings, for the callers above")]
     fn describe(&self) -> Result<(Vec<(String, String)>, Vec<String>)> {
         let labelled = if self.labels.is_some() { ", with labels" } else { "" };
         let mut facts = vec![("Samples".to_owned(), format!("{}{labelled}", self.len()))];

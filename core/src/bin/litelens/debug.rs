@@ -1,19 +1,167 @@
 //! `litelens debug`.
 
 use crate::console::Console;
-use crate::input::Input;
+use crate::files;
+use crate::input::{Input, parse_output};
+use crate::quantize::read_recipe;
+use crate::sampling::{Calibrating, Sampling};
+use crate::target::Target;
 use clap::Args;
+use litelens::accuracy::{Calibration, Detail, Evidence, Runner, WHOLE};
 use litelens::diagnostic::Result;
+use litelens::fail;
+use litelens::panel::{Block, Tone};
+use litelens::quant::{Mode, Recipe};
+use litelens::workspace::debug::{Improved, Reporter, fix_flags};
+use litelens::workspace::{Format, Workspace};
+use std::path::PathBuf;
 
-/// Rank the layers by the accuracy that quantizing them costs
+const EXAMPLES: &str = "\
+Examples:
+  litelens debug model.tflite --samples images.npy --labels labels.npy
+  litelens debug model.tflite --samples images.npy --fix -o fixed.tflite
+  litelens debug model.tflite --samples images.npy --reach 30 --target edgetpu -o mixed.tflite
+  litelens debug model.tflite --samples images.npy --preset fp16
+  litelens debug model.tflite --samples photos/ --mean 127.5 --std 127.5 --against int8.tflite";
+const LAYERS_SHOWN: usize = 12;
+
+/// Rank the layers by the accuracy that quantizing them costs, and fix the worst
 #[derive(Args)]
+#[command(after_help = EXAMPLES, mut_arg("samples", |samples| samples.required(true)))]
 pub struct Debug {
     #[command(flatten)]
     input: Input,
+    /// As for `quantize`. With fp16, activations are fp16 too, as on a GPU [default: static-int8]
+    #[arg(long, group = "how", value_parser = Recipe::preset)]
+    preset: Option<Recipe>,
+    /// Rules in ai-edge-quantizer's JSON
+    #[arg(long, group = "how", value_name = "FILE")]
+    recipe: Option<PathBuf>,
+    /// A quantized model that was made elsewhere
+    #[arg(long, group = "how", value_name = "QUANTIZED", conflicts_with_all = ["fix", "reach", "output", "save_recipe"])]
+    against: Option<PathBuf>,
+    /// Apply the worst layer's fix
+    #[arg(long)]
+    fix: bool,
+    /// Find the cheapest mix of precisions whose output has this signal to noise
+    #[arg(long, value_name = "DB", conflicts_with = "fix")]
+    reach: Option<f64>,
+    /// Write the quantized model, with the fixes. Ends in .tflite or .mlir
+    #[arg(short, long, value_parser = parse_output)]
+    output: Option<(PathBuf, Format)>,
+    /// Write the rules, with one for each op that is kept in higher precision
+    #[arg(long, value_name = "FILE")]
+    save_recipe: Option<PathBuf>,
+    #[command(flatten)]
+    target: Target,
+    #[command(flatten)]
+    sampling: Sampling,
+    #[command(flatten)]
+    calibrating: Calibrating,
 }
 
 impl Debug {
     pub fn run(&self, console: &mut Console) -> Result<()> {
-        console.with_model(&self.input, |_, _| litelens::fail!("not built yet"))
+        let recipe = match &self.recipe {
+            Some(path) => read_recipe(path)?,
+            None => self.preset.clone().unwrap_or(Recipe::uniform(Mode::STATIC_INT8)),
+        };
+        console.with_model(&self.input, |console, workspace| {
+            self.target.apply(workspace)?;
+            self.debug(console, workspace, recipe)
+        })
+    }
+
+    fn open_other(&self) -> Result<Option<Workspace>> {
+        let Some(path) = &self.against else { return Ok(None) };
+        let other = files::open(path)
+            .and_then(Workspace::open)
+            .map_err(|error| error.within(path.display()))?;
+        match other.first_error() {
+            Some(error) => fail!("{}: {error}", path.display()),
+            None => Ok(Some(other)),
+        }
+    }
+
+    fn debug(&self, console: &mut Console, workspace: &Workspace, recipe: Recipe) -> Result<()> {
+        let (other, samples) = (self.open_other()?, self.sampling.open(console, workspace)?);
+        let setup = workspace.setup(
+            recipe,
+            self.calibrating.tuning()?,
+            !std::ptr::eq(workspace.profile(), litelens::place::Profile::gpu()),
+        )?;
+        let model = setup.prepare()?;
+        let calibration = Calibration::run(
+            &model,
+            &samples,
+            Detail::Full,
+            WHOLE,
+            &mut console.progress("Calibrating"),
+        )?;
+        let runner = Runner::new(
+            &setup,
+            &model,
+            &calibration,
+            &samples,
+            other.as_ref().map(Workspace::model),
+        )?;
+        let measured =
+            workspace.measure_layers(&runner, WHOLE, &mut console.progress("Measuring layers"))?;
+        let evidence = Evidence::new(&setup, &model, &calibration, &measured.measurement);
+        let ranked = workspace.rank_layers(
+            &runner,
+            &evidence,
+            WHOLE,
+            &mut console.progress("Ranking layers"),
+        )?;
+        let report = Reporter::new(workspace, &evidence, &measured, &ranked);
+        report.warnings().into_iter().for_each(|warning| console.warn(warning));
+        let improved = match (self.reach, report.first_remedy().filter(|_| self.fix)) {
+            (Some(goal), _) => Some(workspace.reach(
+                &runner,
+                &evidence,
+                &report.diagnosis,
+                goal,
+                &mut console.progress("Searching"),
+            )?),
+            (None, Some(remedy)) => Some(workspace.try_fixes(&runner, remedy.fixes.clone())?),
+            (None, None) => None,
+        };
+        if self.fix && improved.is_none() {
+            console.warn("no fix was applied: none for the worst layer halves the error's power");
+        }
+        let written = self.write(workspace, &runner, improved.as_ref())?;
+        let facts = samples.facts()?;
+        console.print(&report.listing(improved.as_ref()), || {
+            let mut blocks = [
+                vec![facts],
+                report.summary(),
+                report.cards(None),
+                report.table(LAYERS_SHOWN, None),
+            ]
+            .concat();
+            if let Some(improved) = &improved {
+                blocks.extend(report.improvement(improved));
+                blocks.push(Block::Code(fix_flags(&improved.fixes)));
+            }
+            blocks.into_iter().chain(written).collect()
+        })
+    }
+
+    fn write(
+        &self,
+        workspace: &Workspace,
+        runner: &Runner,
+        improved: Option<&Improved>,
+    ) -> Result<Option<Block>> {
+        let fixes = improved.map_or(&[][..], |improved| &improved.fixes);
+        if let Some(path) = &self.save_recipe {
+            let recipe = runner.setup.with(fixes).full_recipe()?;
+            files::replace(path, |sink| Ok(sink.write_all(recipe.to_json().as_bytes())?))?;
+        }
+        let Some((path, format)) = &self.output else { return Ok(None) };
+        let model = runner.quantize(fixes)?.model;
+        files::replace(path, |sink| workspace.export_edited(&model, *format, sink))?;
+        Ok(Some(Block::text(Tone::Verdict, format!("Wrote {}", path.display()))))
     }
 }

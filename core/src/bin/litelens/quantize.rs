@@ -3,7 +3,7 @@
 use crate::console::Console;
 use crate::files;
 use crate::input::{Input, parse_output};
-use crate::sampling::Sampling;
+use crate::sampling::{Calibrating, Sampling};
 use crate::target::Target;
 use clap::{ArgGroup, Args};
 use litelens::diagnostic::{Error, Result};
@@ -61,6 +61,8 @@ pub struct Quantize {
     target: Target,
     #[command(flatten)]
     sampling: Sampling,
+    #[command(flatten)]
+    calibrating: Calibrating,
 }
 
 #[derive(Serialize)]
@@ -75,6 +77,11 @@ fn parse_rule(text: &str) -> Result<(String, Mode)> {
     let (regex, mode) = text.rsplit_once('=').ok_or_else(|| Error::new("it needs an `=`"))?;
     Recipe::default().add(regex, mode)?;
     Ok((regex.into(), mode.parse()?))
+}
+
+pub fn read_recipe(path: &std::path::Path) -> Result<Recipe> {
+    let text = std::fs::read_to_string(path).map_err(Error::from);
+    text.and_then(|text| Recipe::parse(&text)).map_err(|error| error.within(path.display()))
 }
 
 impl Quantize {
@@ -92,11 +99,7 @@ impl Quantize {
     }
 
     fn read_recipe(&self) -> Result<Recipe> {
-        let read = |path: &PathBuf| {
-            let text = std::fs::read_to_string(path).map_err(Error::from);
-            text.and_then(|text| Recipe::parse(&text)).map_err(|error| error.within(path.display()))
-        };
-        let given = self.recipe.as_ref().map(read).transpose()?.or(self.preset.clone());
+        let given = self.recipe.as_deref().map(read_recipe).transpose()?.or(self.preset.clone());
         let mut recipe = given.unwrap_or_default();
         self.rule.iter().for_each(|(regex, mode)| recipe.set(regex, Some(*mode)));
         Ok(recipe)
@@ -112,10 +115,9 @@ impl Quantize {
         let (path, format) = &self.output;
         let size = |path: &PathBuf| path.metadata().map_or(0, |metadata| metadata.len());
         let (bytes_before, mut report) = (size(&self.input.file), Report::default());
-        if !recipe.needs_samples() && !self.sampling.samples.is_empty() {
-            console.warn("the samples are not used: only static rules need them");
-        }
-        let calibration = None;
+        let calibrated = self.calibrating.calibrate(console, workspace, recipe, &self.sampling)?;
+        let recipe = calibrated.as_ref().map_or(recipe, |calibrated| &calibrated.recipe);
+        let calibration = calibrated.as_ref().map(|calibrated| calibrated.calibration());
         files::replace(path, |sink| {
             let mut progress = console.progress("Quantizing");
             report = workspace.quantize(

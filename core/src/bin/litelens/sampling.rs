@@ -3,10 +3,14 @@
 use crate::console::Console;
 use crate::files;
 use clap::Args;
+use litelens::accuracy::{FIX_KEYS, Method, Tuning};
 use litelens::diagnostic::{Error, Result};
 use litelens::panel::Settings;
+use litelens::quant::Recipe;
+use litelens::quant::activations::Io;
 use litelens::samples::{File, Options, Samples};
 use litelens::workspace::Workspace;
+use litelens::workspace::debug::Calibrated;
 use std::path::{Path, PathBuf};
 
 const RANDOM_SAMPLES: &str = "8";
@@ -45,17 +49,38 @@ impl Sampling {
     /// Warns of samples that look wrong.
     pub fn open(&self, console: &mut Console, workspace: &Workspace) -> Result<Samples> {
         if self.samples.is_empty() {
-            litelens::fail!("this needs inputs to run the model on: give --samples");
+            litelens::fail!("this needs samples to run the model on: give --samples");
         }
-        let options = Options::read(&self.settings())?;
+        let samples = self.open_with(workspace, &self.settings())?;
+        samples.warnings()?.into_iter().for_each(|warning| console.warn(warning));
+        Ok(samples)
+    }
+
+    /// Unless a signature is named, also for each other one that the same files fit.
+    pub fn open_all(&self, console: &mut Console, workspace: &Workspace) -> Result<Vec<Samples>> {
+        let signatures = litelens::samples::signatures(workspace.model());
+        let open = |(key, _): &(String, _)| {
+            let mut settings = self.settings();
+            settings.set("signature", key);
+            self.open_with(workspace, &settings).ok()
+        };
+        let is_open = self.signature.is_none() && signatures.len() > 1 && !self.samples.is_empty();
+        let all: Vec<Samples> = signatures.iter().filter(|_| is_open).filter_map(open).collect();
+        match all.first() {
+            Some(first) => first.warnings()?.into_iter().for_each(|warning| console.warn(warning)),
+            None => return Ok(vec![self.open(console, workspace)?]),
+        }
+        Ok(all)
+    }
+
+    fn open_with(&self, workspace: &Workspace, settings: &Settings) -> Result<Samples> {
+        let options = Options::read(settings)?;
         let mut found = Vec::new();
         for path in self.samples.iter().filter(|_| options.random.is_none()) {
             found.extend(list(path)?.iter().map(|path| open(path)).collect::<Result<Vec<_>>>()?);
         }
         let labels = self.labels.as_deref().map(open).transpose()?;
-        let samples = Samples::open(workspace.model(), &found, labels.as_ref(), &options)?;
-        samples.warnings()?.into_iter().for_each(|warning| console.warn(warning));
-        Ok(samples)
+        Samples::open(workspace.model(), &found, labels.as_ref(), &options)
     }
 
     /// As the page keeps them.
@@ -82,6 +107,71 @@ impl Sampling {
             "random" => Some(RANDOM_SAMPLES),
             other => other.strip_prefix("random:"),
         }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Activations and fixes")]
+pub struct Calibrating {
+    /// The type of the model's float inputs and outputs [default: they stay float]
+    #[arg(long, value_parser = Io::NAMES.map(|(name, _)| name))]
+    io_type: Option<String>,
+    /// How each activation's range follows from the samples [default: min-max]
+    #[arg(long, value_parser = Method::NAMES)]
+    ranges: Option<String>,
+    /// The share of values that `--ranges percentile` keeps at each end [default: 99.99]
+    #[arg(long, value_name = "PERCENT")]
+    percentile: Option<f32>,
+    /// Divides channels where they are made, and multiplies the weights that read them
+    #[arg(long, value_name = "TENSOR=CHANNEL/DIVISOR,...")]
+    equalize: Vec<String>,
+    /// Holds a tensor divided by 2 to this power, so that it fits fp16
+    #[arg(long, value_name = "TENSOR=POWER")]
+    rescale: Vec<String>,
+    /// Gives a tensor's integers this range
+    #[arg(long, value_name = "TENSOR=MIN,MAX")]
+    clip: Vec<String>,
+    /// Runs the op that gives this tensor with int16 activations
+    #[arg(long, value_name = "TENSOR")]
+    keep_int16: Vec<String>,
+    /// Runs the op that gives this tensor in float
+    #[arg(long, value_name = "TENSOR")]
+    keep_float: Vec<String>,
+}
+
+impl Calibrating {
+    pub fn tuning(&self) -> Result<Tuning> {
+        let mut settings = Settings::default();
+        settings.set("io-type", self.io_type.as_deref().unwrap_or_default());
+        settings.set("ranges", self.ranges.as_deref().unwrap_or_default());
+        settings.set("percentile", &self.percentile.map(|p| p.to_string()).unwrap_or_default());
+        let fixes = [&self.equalize, &self.rescale, &self.clip, &self.keep_int16, &self.keep_float];
+        FIX_KEYS.iter().zip(fixes).for_each(|(key, lines)| settings.set(key, &lines.join("\n")));
+        Tuning::read(&settings)
+    }
+
+    /// None if the recipe alone says it all.
+    pub fn calibrate<'w>(
+        &self,
+        console: &mut Console,
+        workspace: &'w Workspace,
+        recipe: &Recipe,
+        sampling: &Sampling,
+    ) -> Result<Option<Calibrated<'w>>> {
+        let tuning = self.tuning()?;
+        let is_static = recipe.needs_samples() || !self.keep_int16.is_empty();
+        if !is_static && !sampling.samples.is_empty() {
+            console.warn("the samples are not used: only static rules need them");
+        }
+        if !is_static && tuning == Tuning::default() {
+            return Ok(None);
+        }
+        let setup = workspace.setup(recipe.clone(), tuning, false)?;
+        let samples = if is_static { sampling.open_all(console, workspace)? } else { Vec::new() };
+        let calibrated =
+            workspace.calibrate(&setup, &samples, &mut console.progress("Calibrating"))?;
+        calibrated.warnings.iter().for_each(|warning| console.warn(warning));
+        Ok(Some(calibrated))
     }
 }
 

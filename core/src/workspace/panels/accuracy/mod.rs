@@ -1,16 +1,201 @@
 //! The Accuracy panel.
 
-use crate::diagnostic::Result;
-use crate::panel::{Context, Panel};
-use crate::workspace::Workspace;
+mod depth;
+mod feeding;
+mod jobs;
+mod layer;
+mod results;
+mod scheme;
 
-pub fn panel(_: &mut Workspace, _: &Context) -> Result<Panel> {
-    Ok(Panel::default())
+pub use jobs::run;
+pub use results::Cache;
+
+use super::quantize::is_on_target;
+use crate::accuracy::{Evidence, FIX_KEYS, Fix, Setup, Tuning};
+use crate::diagnostic::Result;
+use crate::panel::{Action, Block, Context, Control, Input, Panel, Tone};
+use crate::quant::Recipe;
+use crate::samples::Samples;
+use crate::workspace::Workspace;
+use crate::workspace::debug::Reporter;
+use crate::workspace::quantize::{chosen_recipe, with_op_rules};
+use results::{AGAINST, REACH, Results, Stage};
+
+const DEFAULT_GOAL_DB: f64 = 30.0;
+/// How many layers the table lists, and what the graph is coloured by.
+const ROWS: &str = "accuracy.rows";
+const COLOR: &str = "accuracy.color";
+const FIRST_ROWS: usize = 8;
+
+/// Fixes are for our own quantizing, not for a model that was made elsewhere.
+fn setup<'w>(workspace: &'w Workspace, context: &Context) -> Result<Setup<'w>> {
+    let recipe = chosen_recipe(&context.settings)?.map_or_else(
+        || with_op_rules(Recipe::preset(scheme::DEFAULT_PRESET)?, &context.settings),
+        Ok,
+    )?;
+    let mut tuning = Tuning::read(&context.settings)?;
+    tuning.io.take_if(|_| !recipe.needs_samples());
+    if context.attached(AGAINST).next().is_some() {
+        tuning.fixes.retain(Fix::rewrites);
+    }
+    workspace.setup(recipe, tuning, is_on_target(context))
 }
 
-#[derive(Default)]
-pub struct Cache;
+pub fn panel(workspace: &mut Workspace, context: &Context) -> Result<Panel> {
+    let (results, workspace) = (workspace.caches.accuracy.results(context), &*workspace);
+    if !feeding::has_samples(context) {
+        return Ok(feeding::welcome(workspace, context)?.into());
+    }
+    let (samples, setup) = (feeding::open(workspace, context), setup(workspace, context));
+    let is_static = setup.as_ref().is_ok_and(|setup| setup.recipe.needs_samples());
+    let controls = [
+        vec![Block::heading("Samples")],
+        feeding::controls(workspace, context, samples.as_ref().ok()),
+        vec![Block::heading("Quantization")],
+        scheme::controls(context, is_static),
+    ];
+    let shown = samples.and_then(|samples| {
+        View { workspace, context, setup: &setup?, samples: &samples, results: &results }.panel()
+    });
+    let (mut panel, is_done) = shown.unwrap_or_else(|error| {
+        let mut blocks = vec![Block::text(Tone::Error, error.to_string())];
+        if FIX_KEYS.iter().any(|key| context.settings.get(key).is_some()) {
+            let remove = Action::Set(Tuning::default().fix_settings());
+            blocks.push(Block::Controls(vec![Control::Button("Remove all fixes".into(), remove)]));
+        }
+        (blocks.into(), false)
+    });
+    // Until there is a result, its inputs come first.
+    let position = if is_done { panel.blocks.len() } else { 0 };
+    panel.blocks.splice(position..position, controls.concat());
+    Ok(panel)
+}
 
-pub fn run(_: &mut Workspace, job: &str, _: super::Work) -> Result<()> {
-    crate::fail!("there is no job `{job}`")
+struct View<'v> {
+    workspace: &'v Workspace,
+    context: &'v Context,
+    setup: &'v Setup<'v>,
+    samples: &'v Samples,
+    results: &'v Results,
+}
+
+impl View<'_> {
+    fn apply(&self, fixes: &[Fix]) -> Action {
+        scheme::change(&self.setup.tuning, &self.setup.tuning.with(fixes))
+    }
+
+    /// Also whether there has been a result, for these settings or others.
+    fn panel(&self) -> Result<(Panel, bool)> {
+        let Self { workspace, context, setup, results, .. } = *self;
+        let mut blocks: Vec<Block> = self
+            .samples
+            .warnings()?
+            .into_iter()
+            .map(|warning| Block::text(Tone::Warning, warning))
+            .collect();
+        let has_run = context.attached(Stage::Rank.name()).next().is_some();
+        let (Some(calibration), Some(measured), Some(ranked)) =
+            (&results.calibration, &results.measured, &results.ranked)
+        else {
+            let first =
+                if results.calibration.is_some() { Stage::Measure } else { Stage::Calibrate };
+            blocks.extend(has_run.then(|| {
+                Block::text(Tone::Verdict, "The settings have changed since the last run.")
+            }));
+            let label = if has_run { "Measure again" } else { "Find the worst layer" };
+            blocks.push(Block::Controls(vec![Control::MainButton(label.into(), first.run_on())]));
+            blocks.extend(scheme::fixes(&setup.tuning).into_iter().chain(self.selected()?));
+            return Ok((blocks.into(), has_run));
+        };
+        let model = setup.prepare()?;
+        let evidence = Evidence::new(setup, &model, calibration, &measured.measurement);
+        let report = Reporter::new(workspace, &evidence, measured, ranked);
+        let (is_own, is_mended) =
+            (measured.measurement.matched.is_none(), report.culprit().is_none());
+        blocks.extend(report.summary());
+        let cards = report.cards(Some(&|fixes| self.apply(fixes)));
+        let export = match is_own {
+            true => [
+                scheme::fixes(&setup.tuning),
+                scheme::export(setup, context, self.samples, is_mended)?,
+            ]
+            .concat(),
+            false => Vec::new(),
+        };
+        blocks.extend(if is_mended { [export, cards] } else { [cards, export] }.concat());
+        blocks.extend(
+            report.warnings().into_iter().map(|warning| Block::text(Tone::Warning, warning)),
+        );
+        blocks.extend(self.selected()?.into_iter().chain(self.layers(&report)?));
+        blocks.extend(is_own.then(|| self.search(&report)).into_iter().flatten());
+        let heat = depth::heat(workspace, &report, context.settings.get(COLOR).unwrap_or_default());
+        Ok((Panel { heat: Some(heat), ..blocks.into() }, true))
+    }
+
+    fn selected(&self) -> Result<Vec<Block>> {
+        let ops = self
+            .workspace
+            .functions
+            .get(self.context.function)
+            .map_or(&[][..], |function| &function.ops);
+        let op = self.context.op.and_then(|number| ops.get(number as usize));
+        let (Some(&op), Some(calibration)) = (op, &self.results.calibration) else {
+            return Ok(Vec::new());
+        };
+        let measurement = self.results.measured.as_ref().map(|measured| &measured.measurement);
+        layer::blocks(self.setup, self.context, op, calibration, measurement, &|fixes| {
+            self.apply(fixes)
+        })
+    }
+
+    fn layers(&self, report: &Reporter) -> Result<Vec<Block>> {
+        let context = self.context;
+        let rows = context.settings.number(ROWS)?.unwrap_or(FIRST_ROWS);
+        let mut blocks = report.table(rows, context.op.map(|op| (context.function, op)));
+        if report.diagnosis.layers.len() > rows {
+            let more = Action::set(ROWS, rows.saturating_mul(4).max(FIRST_ROWS).to_string());
+            blocks.insert(
+                2,
+                Block::Controls(vec![Control::Link("Show more layers".into(), false, more)]),
+            );
+        }
+        blocks.extend(
+            context
+                .op
+                .is_none()
+                .then(|| Block::text(Tone::Quiet, "Select a layer to see its histograms.")),
+        );
+        blocks.extend(depth::plot(report, context.function));
+        let color = |(key, label): (&str, &str)| {
+            let name = label.split(" (").next().unwrap_or(label).to_lowercase();
+            Control::Link(
+                format!("Colour by {name}"),
+                false,
+                Action::All(vec![Action::set(COLOR, key), Action::Color]),
+            )
+        };
+        blocks.push(Block::Controls(depth::MEASURES.map(color).into()));
+        Ok(blocks)
+    }
+
+    fn search(&self, report: &Reporter) -> Vec<Block> {
+        let goal = self.context.settings.get(REACH).unwrap_or_default();
+        let mut blocks = vec![
+            Block::heading("Reach an output quality"),
+            Block::Controls(vec![
+                Control::field("Goal in dB", REACH, goal, Input::Line(DEFAULT_GOAL_DB.to_string())),
+                Control::Button(
+                    "Find the cheapest recipe".into(),
+                    Action::Run(vec![Stage::Search.job()]),
+                ),
+            ]),
+        ];
+        if let Some(improved) = &self.results.improved {
+            let take = Control::Button("Use this recipe".into(), self.apply(&improved.fixes));
+            let take = (!improved.fixes.is_empty()).then(|| Block::Controls(vec![take]));
+            blocks
+                .push(Block::Card(report.improvement(improved).into_iter().chain(take).collect()));
+        }
+        blocks
+    }
 }

@@ -35,7 +35,7 @@ fn recipe(context: &Context) -> Result<Recipe> {
     chosen_recipe(&context.settings)?.map_or_else(default, Ok)
 }
 
-fn is_on_target(context: &Context) -> bool {
+pub(super) fn is_on_target(context: &Context) -> bool {
     let has_target = || ["target", "profile"].iter().any(|key| context.settings.get(key).is_some());
     context.settings.get(ON_TARGET).map_or_else(has_target, |value| value == "true")
 }

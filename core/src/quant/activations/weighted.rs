@@ -1,0 +1,139 @@
+//! The weights and biases of ops with integer activations.
+
+use super::Pass;
+use super::ranges::{Parameters, signed};
+use super::select::{Step, operand_named};
+use crate::diagnostic::{Error, Result};
+use crate::fail;
+use crate::ir::{Constant, Granularity, OpId, Quantized, Scales, ValueId};
+use crate::quant::{Encoded, Encoding, Grouping, Keep, encode, encode_as, float_weight};
+use std::sync::Arc;
+
+/// XNNPACK refuses to scale a sum of products up by 256 or more.
+const LARGEST_MULTIPLIER: f32 = 255.0;
+
+pub fn scales_of(encoded: &Encoded) -> &[f64] {
+    encoded.ty.quantized().and_then(|ty| ty.scales.as_ref()).map_or(&[], |scales| &scales.scales)
+}
+
+/// Symmetric integers with these scales: one, or one per slice of `axis`.
+pub fn symmetric(bits: u32, scales: Vec<f64>, axis: usize) -> Quantized {
+    let granularity = if scales.len() == 1 { Granularity::Tensor } else { Granularity::Axis(axis) };
+    let scales: Vec<f64> =
+        scales.into_iter().map(|scale| (scale as f32).max(f32::MIN_POSITIVE).into()).collect();
+    let zero_points = vec![0; scales.len()];
+    let mut quantized =
+        Quantized::new(signed(bits), Some(Scales { granularity, scales, zero_points }));
+    quantized.range.0 += 1;
+    quantized
+}
+
+impl Pass<'_> {
+    /// A convolution or a fully connected layer. Returns the least scale that its result may have.
+    pub(super) fn weighted(&mut self, id: OpId, step: Step, input: Parameters) -> Result<f32> {
+        let axis = crate::ops::builtin(&self.editor[id].name).operands[1].channel_axis.unwrap_or(0)
+            as usize;
+        let encoding = Encoding { symmetric: true, ..step.weights };
+        let bias_bits = if step.activations.bits > 8 { 64 } else { 32 };
+        let bias = operand_named(&self.editor, &self.editor[id], "bias");
+        let scales =
+            self.weights(id, 1, encoding, axis, bias.map(|bias| (bias, input.scale, bias_bits)))?;
+        let products: Vec<f64> =
+            scales.iter().map(|scale| scale * f64::from(input.scale)).collect();
+        let largest = products.iter().copied().fold(0.0, f64::max) as f32;
+        if let Some(bias) = bias {
+            self.constant_as(id, bias, &symmetric(bias_bits, products, 0))?;
+        }
+        Ok(largest / LARGEST_MULTIPLIER)
+    }
+
+    /// Quantizes an operand and returns its scales. `bias` is its position, the input's scale and
+    /// its bits: a scale grows where the bias would otherwise fill over half of its integer.
+    pub(super) fn weights(
+        &mut self,
+        id: OpId,
+        operand: usize,
+        encoding: Encoding,
+        axis: usize,
+        bias: Option<(usize, f32, u32)>,
+    ) -> Result<Vec<f64>> {
+        let (stored, values) = self.constant_at(id, operand)?;
+        let key = (stored, encoding, axis);
+        if !self.shared_weights.contains_key(&key) {
+            let encoded = encode(&values, encoding, axis, Keep::Bytes)
+                .map_err(|error| self.about(stored, error))?;
+            let tensor = self.store(stored, &encoded)?;
+            self.shared_weights.insert(key, (tensor, encoded));
+        }
+        let (mut tensor, mut encoded) = self.shared_weights[&key].clone();
+        if let Some((bias, input_scale, bits)) = bias {
+            // The int64 kernels keep 48 bits of the sum.
+            let room = 2f64.powi(bits.min(48) as i32 - 2) * f64::from(input_scale);
+            let mut scales = scales_of(&encoded).to_vec();
+            let (biases, count) = (self.constant_at(id, bias)?.1.floats()?, scales.len());
+            for (channel, bias) in biases.into_iter().enumerate() {
+                scales[channel % count] = scales[channel % count].max(f64::from(bias.abs()) / room);
+            }
+            if scales != scales_of(&encoded) {
+                encoded = encode_as(&values, &symmetric(encoding.bits, scales, axis), Keep::Bytes)?;
+                tensor = self.store(stored, &encoded)?;
+            }
+        }
+        self.editor.set_operand(id, operand, tensor);
+        let scales = scales_of(&encoded).to_vec();
+        self.applied.weights.push((id, operand, encoded));
+        Ok(scales)
+    }
+
+    /// With one scale, which is returned.
+    pub(super) fn whole_weights(
+        &mut self,
+        id: OpId,
+        operand: usize,
+        step: Step,
+        bias: Option<(usize, f32, u32)>,
+    ) -> Result<f64> {
+        let encoding =
+            Encoding { bits: 8, symmetric: true, grouping: Grouping::Tensor, ..step.weights };
+        Ok(self.weights(id, operand, encoding, 0, bias)?[0])
+    }
+
+    /// Gives a constant operand these parameters.
+    pub(super) fn constant_as(
+        &mut self,
+        id: OpId,
+        operand: usize,
+        ty: &Quantized,
+    ) -> Result<Encoded> {
+        let (stored, values) = self.constant_at(id, operand)?;
+        let encoded =
+            encode_as(&values, ty, Keep::Bytes).map_err(|error| self.about(stored, error))?;
+        let tensor = self.store(stored, &encoded)?;
+        self.editor.set_operand(id, operand, tensor);
+        Ok(encoded)
+    }
+
+    pub(super) fn constant_at(&self, id: OpId, operand: usize) -> Result<(ValueId, Arc<Constant>)> {
+        let value = self.editor[id].operands.get(operand);
+        match value.and_then(|&value| float_weight(&self.editor, value)) {
+            Some(weight) => Ok((weight.stored, weight.values)),
+            None => {
+                fail!("operand {operand} of `{}` is not a float constant", self.editor[id].name)
+            }
+        }
+    }
+
+    fn store(&mut self, stored: ValueId, encoded: &Encoded) -> Result<ValueId> {
+        if encoded.fidelity.non_finite > 0 {
+            return Err(self.about(stored, Error::new("it has NaN or infinite values")));
+        }
+        Ok(self.editor.recode(stored, "_quantized", encoded.ty.clone(), encoded.data.clone()))
+    }
+
+    fn about(&self, stored: ValueId, error: Error) -> Error {
+        error.within(format_args!(
+            "the constant `{}`",
+            self.editor[stored].name.as_deref().unwrap_or_default()
+        ))
+    }
+}

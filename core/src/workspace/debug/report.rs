@@ -1,0 +1,365 @@
+//! A diagnosis in words, for the page and the CLI.
+
+use super::{Effect, Improved, Measured, Ranked};
+use crate::accuracy::{
+    Diagnosis, EXACT_DB, Evidence, Fix, Layer, NOTABLE_DB, Precision, Remedy, Score,
+};
+use crate::format::{counted, scaled};
+use crate::ir::OpId;
+use crate::ops;
+use crate::panel::{Action, Block, Column, Control, Row, Table, Tone};
+use crate::samples::short;
+use crate::workspace::Workspace;
+use crate::workspace::quantize::quoted;
+use rustc_hash::FxHashMap;
+
+/// From here up, a classifier or detector seldom changes its answers.
+const GOOD_DB: f64 = 20.0;
+const MOST_CARDS: usize = 3;
+
+pub struct Reporter<'r> {
+    pub(super) workspace: &'r Workspace,
+    pub evidence: &'r Evidence<'r>,
+    pub measured: &'r Measured,
+    pub diagnosis: Diagnosis,
+    unfixed: Option<&'r Effect>,
+    owners: FxHashMap<OpId, usize>,
+}
+
+/// What a click on a fix does. The CLI has none, and shows flags.
+pub type Apply<'a> = Option<&'a dyn Fn(&[Fix]) -> Action>;
+
+pub fn quality(db: Option<f64>) -> String {
+    match db {
+        Some(db) if db < EXACT_DB => format!("{db:.1} dB"),
+        Some(_) => "exact".into(),
+        None => "–".into(),
+    }
+}
+
+pub fn fix_arguments(fixes: &[Fix]) -> Vec<String> {
+    fixes.iter().map(|fix| format!("--{}={}", fix.key(), fix.line())).collect()
+}
+
+/// For a shell.
+pub fn fix_flags(fixes: &[Fix]) -> String {
+    fix_arguments(fixes).iter().map(|flag| quoted(flag)).collect::<Vec<_>>().join(" ")
+}
+
+/// Converters join the names of all the layers that they fused into one op.
+fn brief(name: &str) -> &str {
+    name.split(';').next().unwrap_or(name)
+}
+
+pub fn describe_fixes(fixes: &[Fix]) -> String {
+    let mut phrases = Vec::new();
+    for run in
+        fixes.chunk_by(|a, b| a.key() == b.key() && matches!(a, Fix::Keep(..) | Fix::Rescale(..)))
+    {
+        let name = brief(run[0].tensor());
+        let subject = match run {
+            [_] => format!("`{name}`"),
+            [_, other] => format!("`{name}` and `{}`", brief(other.tensor())),
+            _ => format!("`{name}` and {} more", run.len() - 1),
+        };
+        phrases.push(match &run[0] {
+            Fix::Equalize(_, channels) => match channels[..] {
+                [(channel, _)] => format!("equalize channel {channel} of {subject}"),
+                _ => format!("equalize {} channels of {subject}", channels.len()),
+            },
+            Fix::Rescale(_, power) => {
+                format!("hold {subject} {} times smaller", short(2f32.powi(*power)))
+            }
+            Fix::Clip(_, (min, max)) => {
+                format!("give {subject} the range {} to {}", short(*min), short(*max))
+            }
+            Fix::Keep(_, Precision::Int16) => format!("keep {subject} in int16"),
+            Fix::Keep(_, Precision::Float) => format!("keep {subject} in float"),
+        });
+    }
+    if phrases.is_empty() { "change nothing".into() } else { phrases.join(", ") }
+}
+
+fn button(remedy: &Remedy) -> String {
+    match (&remedy.fixes[..], remedy.ops_changed()) {
+        ([Fix::Equalize(..)], _) => "Fix: equalize".into(),
+        ([Fix::Clip(..)], _) => "Fix: change the range".into(),
+        (_, 0) => "Fix: scale it down".into(),
+        (_, count) => format!("Fix: keep {} float", counted(count as u64, "op")),
+    }
+}
+
+fn top1(score: &Score) -> Option<(String, u32)> {
+    match score.right {
+        Some((right, _)) => Some(("Top-1".into(), right)),
+        None => (score.classified > 0).then(|| ("Same top-1".into(), score.agreeing)),
+    }
+}
+
+/// The figures of a model, each after the earlier one's if that is given.
+fn figures(before: Option<&Effect>, now: &Effect) -> Vec<Block> {
+    let rows = |effect: &Effect| {
+        let top1 = top1(&effect.score)
+            .map(|(name, count)| (name, format!("{count}/{}", effect.score.classified)));
+        let size = effect.bytes.map(|bytes| ("Size".to_owned(), scaled(bytes, "B")));
+        [Some(("Signal to noise".to_owned(), quality(Some(effect.score.db())))), top1, size]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+    };
+    let placement = |Effect { placement: (target, on, all), .. }: &Effect| {
+        format!("{on} of {all} ops on {target}")
+    };
+    let mut facts = Vec::new();
+    if let Some(before) = before {
+        let rows: Vec<String> = rows(before).into_iter().map(|(_, value)| value).collect();
+        facts.push(("Before", format!("{}; {}", rows.join(", "), placement(before))));
+    }
+    facts.extend(
+        now.score
+            .right
+            .map(|(_, right)| ("Float top-1", format!("{right}/{}", now.score.classified))),
+    );
+    facts.push(("Predicted", placement(now)));
+    vec![Block::Readings(rows(now)), Block::facts(facts)]
+}
+
+impl<'r> Reporter<'r> {
+    pub fn new(
+        workspace: &'r Workspace,
+        evidence: &'r Evidence<'r>,
+        measured: &'r Measured,
+        ranked: &'r Ranked,
+    ) -> Self {
+        let diagnosis = Diagnosis::new(evidence, &ranked.scores);
+        Self {
+            workspace,
+            evidence,
+            measured,
+            diagnosis,
+            unfixed: ranked.unfixed.as_ref(),
+            owners: workspace.owners(),
+        }
+    }
+
+    /// The op's function and number.
+    pub fn place(&self, op: OpId) -> (usize, u32) {
+        (self.owners.get(&op).copied().unwrap_or(0), self.workspace.numbers[op.index()])
+    }
+
+    pub(super) fn precision(&self, op: OpId) -> &str {
+        let mut errors = self.evidence.model[op]
+            .results
+            .iter()
+            .filter_map(|&result| self.measured.measurement.of(result));
+        errors.next().map_or("", |error| &error.precision)
+    }
+
+    fn name(&self, op: OpId) -> &str {
+        let result = self.workspace.model[op].results.first();
+        brief(result.and_then(|&result| self.evidence.setup.names.name(result)).unwrap_or_default())
+    }
+
+    fn kind(&self, op: OpId) -> String {
+        format!("#{} {}", self.place(op).1, ops::short_name(&self.workspace.model[op]))
+    }
+
+    fn go_to(&self, op: OpId) -> Action {
+        let (function, op) = self.place(op);
+        Action::GoTo { function, op }
+    }
+
+    fn is_notable(layer: &Layer) -> bool {
+        layer.cause.is_some() && layer.recovery_db.is_none_or(|db| db >= NOTABLE_DB)
+    }
+
+    /// The worst layer's fix, if it is worth making.
+    pub fn first_remedy(&self) -> Option<&Remedy> {
+        self.diagnosis.layers.first().filter(|layer| Self::is_notable(layer))?.remedies.first()
+    }
+
+    /// The output is poor, and one layer is to blame.
+    pub fn culprit(&self) -> Option<&Layer> {
+        let is_poor = self.measured.effect.score.db() < GOOD_DB;
+        let stands_out = |layer: &Layer| {
+            is_poor
+                || layer.recovery_db.is_none_or(|db| {
+                    db >= 4.0 * NOTABLE_DB && self.diagnosis.baseline.db() < 2.0 * GOOD_DB
+                })
+        };
+        self.diagnosis.layers.first().filter(|layer| Self::is_notable(layer) && stands_out(layer))
+    }
+
+    /// The verdict and the figures.
+    pub fn summary(&self) -> Vec<Block> {
+        let (effect, measurement) = (&self.measured.effect, &self.measured.measurement);
+        let db = effect.score.db();
+        let state = match db {
+            _ if db >= GOOD_DB => "The output is close to the float model's",
+            10.0.. => "The output is noticeably off",
+            _ => "The output is ruined",
+        };
+        let verdict = match (self.culprit(), self.unfixed.map(|before| before.score.db())) {
+            (Some(layer), _) if db >= GOOD_DB => {
+                format!("{state}, and most of its error comes from `{}`.", self.name(layer.op))
+            }
+            (Some(layer), _) => format!("{state}, and `{}` is the problem.", self.name(layer.op)),
+            (None, Some(before)) if db >= GOOD_DB && db > before + NOTABLE_DB => {
+                format!("Fixed. {state}.")
+            }
+            (None, _) if db >= GOOD_DB => format!("{state}. No layer needs a fix."),
+            (None, _) => {
+                format!("{state}, but no one layer is to blame: the error builds up over many.")
+            }
+        };
+        let mut blocks = vec![Block::text(Tone::Verdict, verdict)];
+        blocks.extend(figures(self.unfixed, effect));
+        blocks.extend(measurement.matched.map(|(by_name, all)| {
+            Block::text(
+                Tone::Quiet,
+                format!(
+                    "{} matched: {by_name} by name, {} by structure.",
+                    counted(all as u64, "tensor"),
+                    all - by_name
+                ),
+            )
+        }));
+        blocks
+    }
+
+    /// The worst layers, each with its cause and its fixes, then the fp16 check.
+    pub fn cards(&self, apply: Apply) -> Vec<Block> {
+        let (mut blamed, mut blocks) = (Vec::new(), Vec::new());
+        for layer in self.diagnosis.layers.iter().filter(|layer| Self::is_notable(layer)) {
+            // The reader of an outlier suffers from it, and is no second fault.
+            if blocks.len() < MOST_CARDS && !blamed.contains(&layer.op) {
+                blocks.push(self.card(layer, apply, blocks.is_empty() && self.culprit().is_some()));
+                blamed.extend(&layer.kept);
+            }
+        }
+        match &self.diagnosis.overflow {
+            Some(_) if self.evidence.setup.is_fp16() => {}
+            Some((layer, in_fp16)) => {
+                let result = in_fp16.as_ref().map(|score| {
+                    format!(
+                        " With its float ops in fp16, the output has {}.",
+                        quality(Some(score.db()))
+                    )
+                });
+                blocks.push(Block::text(
+                    Tone::Warning,
+                    format!("The float model overflows in fp16.{}", result.unwrap_or_default()),
+                ));
+                blocks.push(self.card(layer, apply, false));
+            }
+            None => blocks.push(Block::text(
+                Tone::Quiet,
+                "fp16 check: on these samples no tensor passes 65504.",
+            )),
+        }
+        blocks
+    }
+
+    fn card(&self, layer: &Layer, apply: Apply, is_main: bool) -> Block {
+        let title = format!("{} `{}`", self.kind(layer.op), self.name(layer.op));
+        let cause = layer.cause.as_ref().map(|cause| cause.message.clone()).unwrap_or_default();
+        let mut blocks = vec![Block::Item(title, cause, Some(self.go_to(layer.op)))];
+        for (position, remedy) in layer.remedies.iter().take(2).enumerate() {
+            let (after, lead) =
+                (remedy.score.db(), if position == 0 { "To fix it," } else { "Or" });
+            let cost =
+                if remedy.ops_changed() == 0 { " Every op keeps its precision." } else { "" };
+            let effect =
+                format!("{} → {}", quality(Some(after - remedy.gain_db)), quality(Some(after)));
+            blocks.push(Block::text(
+                Tone::Plain,
+                format!("{lead} {}: {effect}.{cost}", describe_fixes(&remedy.fixes)),
+            ));
+            blocks.push(match apply {
+                Some(apply) if is_main && position == 0 => {
+                    Block::Controls(vec![Control::MainButton(button(remedy), apply(&remedy.fixes))])
+                }
+                Some(apply) => {
+                    Block::Controls(vec![Control::Button(button(remedy), apply(&remedy.fixes))])
+                }
+                None => Block::Code(fix_flags(&remedy.fixes)),
+            });
+        }
+        if let (Some(db), []) = (layer.recovery_db, &layer.remedies[..]) {
+            let ops = counted(layer.kept.len() as u64, "op");
+            blocks.push(Block::text(
+                Tone::Plain,
+                format!("With {ops} in float here, the output gains {db:.1} dB."),
+            ));
+        }
+        Block::Card(blocks)
+    }
+
+    /// The first `rows` layers. `selected` is an op's function and number.
+    pub fn table(&self, rows: usize, selected: Option<(usize, u32)>) -> Vec<Block> {
+        let row = |layer: &Layer| Row {
+            cells: vec![
+                self.kind(layer.op),
+                layer.recovery_db.map_or("–".into(), |db| format!("{db:+.1} dB")),
+                quality(layer.own_db),
+                quality(layer.so_far_db),
+            ],
+            action: Some(self.go_to(layer.op)),
+            is_current: selected == Some(self.place(layer.op)),
+        };
+        let columns = vec![
+            Column::text("Layer"),
+            Column::number("Recovery"),
+            Column::number("Own"),
+            Column::number("So far"),
+        ];
+        let table = Table {
+            label: "Layers".into(),
+            columns,
+            rows: self.diagnosis.layers.iter().take(rows).map(row).collect(),
+        };
+        let legend = format!(
+            "Recovery is what the output gains, on {}, with the layer in float, alone or with its readers; only the likeliest layers are tried. Own and So far are its signal to noise from correct inputs and in a whole run. Every 6 dB halves the error.",
+            counted(self.diagnosis.baseline.samples.into(), "sample")
+        );
+        vec![
+            Block::heading("Layers, worst first"),
+            Block::Table(table),
+            Block::text(Tone::Quiet, legend),
+        ]
+    }
+
+    /// Ops that could not run or be quantized, and rules that match nothing.
+    pub fn warnings(&self) -> Vec<String> {
+        let measurement = &self.measured.measurement;
+        let reason = |&op: &OpId| {
+            Some((measurement.left_float.get(&op.index())?.as_str(), "left float", self.name(op)))
+        };
+        let left = crate::workspace::quantize::grouped_notes(
+            self.evidence.layers.iter().filter_map(reason),
+        );
+        let failures = self
+            .evidence
+            .calibration
+            .failures
+            .iter()
+            .map(|failure| format!("{failure}. The error is measured before it."));
+        failures.chain(measurement.warnings.iter().cloned()).chain(left).collect()
+    }
+
+    pub fn improvement(&self, improved: &Improved) -> Vec<Block> {
+        let fixes = describe_fixes(&improved.fixes);
+        let text = match improved.goal_db {
+            Some(goal) if improved.effect.score.db() < goal => {
+                format!("Nothing reaches {goal} dB. The nearest is to {fixes}.")
+            }
+            Some(goal) => format!("The cheapest way found to reach {goal} dB is to {fixes}."),
+            None => format!("After the fix, which is to {fixes}:"),
+        };
+        [
+            vec![Block::text(Tone::Plain, text)],
+            figures(Some(&self.measured.effect), &improved.effect),
+        ]
+        .concat()
+    }
+}

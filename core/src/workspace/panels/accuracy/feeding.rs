@@ -1,0 +1,150 @@
+//! The controls for samples.
+
+use super::results::{LABELS, SAMPLES, Stage};
+use crate::diagnostic::Result;
+use crate::panel::{Action, Block, Context, Control, Input, Tone};
+use crate::samples::{self, File, Options, Samples};
+use crate::workspace::Workspace;
+use crate::workspace::quantize::quoted;
+
+const RANDOM_SAMPLES: &str = "8";
+/// The inputs that come with the sample models.
+const SHIPPED: [(&str, &str); 2] = [(SAMPLES, "shapes-images.npy"), (LABELS, "shapes-labels.npy")];
+const SHIPPED_MODELS: [&str; 2] = ["shapes-cnn.tflite", "shapes-outlier.tflite"];
+
+fn files(context: &Context, key: &str) -> Vec<File> {
+    let mut files: Vec<File> =
+        context.attached(key).map(|file| (file.name.clone(), file.content.clone())).collect();
+    files.sort_by(|a, b| a.0.cmp(&b.0));
+    files
+}
+
+pub fn has_samples(context: &Context) -> bool {
+    context.attached(SAMPLES).next().is_some() || context.settings.get("random").is_some()
+}
+
+/// Files win over random inputs.
+pub fn open(workspace: &Workspace, context: &Context) -> Result<Samples> {
+    let (mut options, samples) = (Options::read(&context.settings)?, files(context, SAMPLES));
+    options.random.take_if(|_| !samples.is_empty());
+    Samples::open(&workspace.model, &samples, files(context, LABELS).first(), &options)
+}
+
+fn picker(label: &str, key: &str) -> Control {
+    let accept = if key == SAMPLES { ".npy,.npz,.zip,.png,.jpg,.jpeg" } else { ".npy,.txt,.csv" };
+    Control::Files {
+        label: label.into(),
+        key: key.into(),
+        accept: accept.into(),
+        multiple: key == SAMPLES,
+    }
+}
+
+/// Before there are any samples.
+pub fn welcome(workspace: &Workspace, context: &Context) -> Result<Vec<Block>> {
+    let (_, function) = samples::choose(&workspace.model, context.settings.get("signature"))?;
+    let inputs = samples::inputs(&workspace.model, function)
+        .into_iter()
+        .map(|(name, ty)| (name, ty.label()));
+    let then_run = |first| Action::All(vec![first, Stage::Calibrate.run_on()]);
+    let mut blocks = vec![Block::text(
+        Tone::Verdict,
+        "Find the layer that loses accuracy when the model is quantized, and fix it.",
+    )];
+    if SHIPPED_MODELS.contains(&context.file_name.as_str()) {
+        let attach =
+            Action::AttachSamples(SHIPPED.map(|(key, name)| (key.into(), name.into())).into());
+        blocks.push(Block::Controls(vec![Control::MainButton(
+            "Run on the sample images".into(),
+            then_run(attach),
+        )]));
+    }
+    let random = Control::Button(
+        "Quick look with random inputs".into(),
+        then_run(Action::set("random", RANDOM_SAMPLES)),
+    );
+    blocks.extend([
+        Block::text(Tone::Plain, "The model runs here in your browser, on real inputs: images, a `.npy` file, or a `.npz` file with an array named after each input. About 30 are enough."),
+        Block::Facts(inputs.take(16).collect()),
+        Block::Controls(vec![picker("Add samples", SAMPLES), random]),
+    ]);
+    blocks.extend(signature_choice(workspace, context).map(|choice| Block::Controls(vec![choice])));
+    Ok(blocks)
+}
+
+fn signature_choice(workspace: &Workspace, context: &Context) -> Option<Control> {
+    let known = samples::signatures(&workspace.model);
+    let current =
+        context.settings.get("signature").or(known.first().map(|(key, _)| key.as_str()))?;
+    let choices = Input::choice(known.iter().map(|(key, _)| (key.as_str(), key.as_str())));
+    (known.len() > 1).then(|| Control::field("Signature", "signature", current, choices))
+}
+
+/// What is fed, and how to change it.
+pub fn controls(workspace: &Workspace, context: &Context, samples: Option<&Samples>) -> Vec<Block> {
+    let value = |key: &str, default| context.settings.get(key).unwrap_or(default).to_owned();
+    let line = |label, key, hint: &str| {
+        Control::field(label, key, value(key, ""), Input::Line(hint.into()))
+    };
+    let clear =
+        Action::Set([SAMPLES, LABELS, "random"].map(|key| (key.into(), String::new())).into());
+    let mut rarer = Vec::from_iter(signature_choice(workspace, context));
+    rarer.extend([
+        Control::field(
+            "Resize images",
+            "resize",
+            value("resize", "stretch"),
+            Input::choice([("stretch", "Stretch"), ("crop", "Scale and crop")]),
+        ),
+        line("Input shapes", "input-shape", "name=1,224,224,3; other=1,8"),
+        Control::field(
+            "Keep state between samples",
+            "stateful",
+            value("stateful", "false"),
+            Input::Switch,
+        ),
+    ]);
+    let has_signatures = matches!(rarer[0], Control::Field { ref key, .. } if key == "signature");
+    let title = if has_signatures {
+        "Signature, resizing, shapes and state"
+    } else {
+        "Resizing, shapes and state"
+    };
+    let mut blocks = Vec::from_iter(samples.and_then(|samples| samples.facts().ok()));
+    blocks.extend([
+        Block::Controls(vec![line("Mean", "mean", "0"), line("Std", "std", "1")]),
+        Block::Controls(vec![
+            picker("Change samples", SAMPLES),
+            picker("Add labels", LABELS),
+            Control::Button("Remove".into(), clear),
+        ]),
+        Block::Fold(title.into(), vec![Block::Controls(rarer)]),
+    ]);
+    blocks
+}
+
+/// The CLI's flags for the same samples.
+pub fn flags(context: &Context, samples: &Samples, signatures: usize) -> Vec<String> {
+    let mut flags = vec!["--samples".to_owned()];
+    match samples.is_random {
+        true => flags.push(format!("random:{}", samples.len())),
+        false => {
+            flags.extend(files(context, SAMPLES).iter().map(|(name, _)| quoted(&as_path(name))))
+        }
+    }
+    let given = ["mean", "std", "resize"]
+        .into_iter()
+        .filter_map(|key| Some((key, context.settings.get(key)?)));
+    let shapes =
+        context.settings.get("input-shape").into_iter().flat_map(|shapes| shapes.split(';'));
+    let signature = (signatures > 1).then_some(("signature", samples.signature.as_str()));
+    let pairs = given.chain(shapes.map(|shape| ("input-shape", shape.trim()))).chain(signature);
+    flags.extend(pairs.map(|(key, value)| quoted(&format!("--{key}={value}"))));
+    flags.extend(samples.is_stateful.then(|| "--stateful".into()));
+    flags
+}
+
+/// So that a file's name is never taken for a flag.
+pub fn as_path(name: &str) -> String {
+    if name.starts_with('-') { format!("./{name}") } else { name.into() }
+}

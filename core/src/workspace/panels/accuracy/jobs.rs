@@ -1,0 +1,68 @@
+//! The panel's long work, which alone runs the model.
+
+use super::results::{AGAINST, REACH, Stage};
+use super::{DEFAULT_GOAL_DB, feeding, is_on_target, setup};
+use crate::accuracy::{Calibration, Detail, Evidence, Runner};
+use crate::diagnostic::{Error, Result};
+use crate::fail;
+use crate::workspace::debug::{Calibrated, Reporter};
+use crate::workspace::panels::Work;
+use crate::workspace::quantize::Request;
+use crate::workspace::{Format, Workspace};
+
+pub const EXPORT: &str = "accuracy.export";
+
+pub fn run(
+    workspace: &mut Workspace,
+    job: &str,
+    Work { context, part, sink, progress }: Work,
+) -> Result<()> {
+    let name = format!("accuracy.{job}");
+    let stage = Stage::ALL.into_iter().find(|stage| stage.name() == name);
+    if stage.is_none() && name != EXPORT {
+        fail!("there is no job `{name}`");
+    }
+    let (results, workspace) = (workspace.caches.accuracy.results(context), &*workspace);
+    let (setup, samples) = (setup(workspace, context)?, feeding::open(workspace, context)?);
+    let model = setup.prepare()?;
+    if stage == Some(Stage::Calibrate) {
+        return Stage::Calibrate.write(
+            context,
+            &Calibration::run(&model, &samples, Detail::Full, part, progress)?,
+            sink,
+        );
+    }
+    let outdated = || Error::new("the settings changed during the run; start it again");
+    let calibration = results.calibration.ok_or_else(outdated)?;
+    let Some(stage) = stage else {
+        if samples.is_random && setup.recipe.needs_samples() {
+            fail!("random inputs cannot calibrate a model to ship; add real samples");
+        }
+        let calibrated = Calibrated::new(&setup, model, &calibration, &[samples])?;
+        let (recipe, calibration) = (&calibrated.recipe, Some(calibrated.calibration()));
+        let request = Request { recipe, calibration, on_target: is_on_target(context) };
+        return workspace.quantize(request, Format::Tflite, sink, progress).map(drop);
+    };
+    let open = |file: &crate::panel::Attachment| {
+        Workspace::open(file.content.clone()).map_err(|error| error.within(&file.name))
+    };
+    let other = context.attached(AGAINST).next().map(open).transpose()?;
+    let runner =
+        Runner::new(&setup, &model, &calibration, &samples, other.as_ref().map(Workspace::model))?;
+    if stage == Stage::Measure {
+        return stage.write(context, &workspace.measure_layers(&runner, part, progress)?, sink);
+    }
+    let measured = results.measured.ok_or_else(outdated)?;
+    let evidence = Evidence::new(&setup, &model, &calibration, &measured.measurement);
+    if stage == Stage::Rank {
+        return stage.write(
+            context,
+            &workspace.rank_layers(&runner, &evidence, part, progress)?,
+            sink,
+        );
+    }
+    let ranked = results.ranked.ok_or_else(outdated)?;
+    let diagnosis = Reporter::new(workspace, &evidence, &measured, &ranked).diagnosis;
+    let goal = context.settings.number(REACH)?.unwrap_or(DEFAULT_GOAL_DB);
+    stage.write(context, &workspace.reach(&runner, &evidence, &diagnosis, goal, progress)?, sink)
+}
