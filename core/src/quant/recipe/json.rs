@@ -28,11 +28,13 @@ pub struct JsonRule {
     algorithm_key: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     op_config: Option<OpConfig>,
-    /// Our own two keys. ai-edge-quantizer passes over them, and so uses `algorithm_key` alone.
+    /// Our own keys. ai-edge-quantizer passes over them, and so uses `algorithm_key` alone.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     clip_search: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     balanced_rounding: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    spare_fragile_ops: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -123,6 +125,7 @@ impl JsonRule {
             min_weight_elements: self.op_config.as_ref().map_or(0, |op| op.min_weight_elements),
             skip_checks: self.op_config.is_some_and(|config| config.skip_checks),
             lacking: LACKING.into_iter().find(|&name| name == self.algorithm_key),
+            spares_fragile_ops: self.spare_fragile_ops,
             regex: self.regex,
             operation: self.operation,
         })
@@ -204,6 +207,7 @@ impl JsonRule {
                 min_weight_elements: rule.min_weight_elements,
             }),
             clip_search: method == Some(Method::Search) && rule.lacking.is_none(),
+            spare_fragile_ops: rule.spares_fragile_ops,
             balanced_rounding: encoding.is_some_and(|encoding| encoding.balanced),
         }
     }

@@ -8,7 +8,9 @@ mod spelling;
 pub use mode::{Activations, Encoding, Grouping, Method, Mode};
 pub use resolve::{Choice, Resolution, Scopes};
 
+use super::forms::is_recurrent;
 use crate::diagnostic::{Error, Result};
+use crate::ir::Op;
 use json::JsonRule;
 
 /// In a rule: every op's name, and every kind of op.
@@ -28,6 +30,9 @@ pub struct Rule {
     pub operation: String,
     pub mode: Mode,
     pub min_weight_elements: u64,
+    /// Depthwise and recurrent ops get 8 bits. The former have few weights, and the latter apply
+    /// their error again at every step.
+    pub spares_fragile_ops: bool,
     /// Kept for ai-edge-quantizer. We never write a form that LiteRT cannot run.
     pub skip_checks: bool,
     /// The algorithm that the file names, where the clip search stands in for it.
@@ -38,6 +43,15 @@ impl Rule {
     pub fn new(regex: &str, operation: &str, mode: Mode) -> Self {
         Self { regex: regex.into(), operation: operation.into(), mode, ..Self::default() }
     }
+
+    fn mode_for(&self, op: &Op) -> Mode {
+        let is_fragile = || op.name == "tfl.depthwise_conv_2d" || is_recurrent(op);
+        if self.spares_fragile_ops && is_fragile() {
+            self.mode.with(Encoding::INT8)
+        } else {
+            self.mode
+        }
+    }
 }
 
 impl Recipe {
@@ -46,19 +60,11 @@ impl Recipe {
         name.parse().map(Self::uniform)
     }
 
-    /// One mode for the whole model. Depthwise filters are few and fragile, so they keep 8 bits.
+    /// One mode for the whole model, as a preset has it.
     pub fn uniform(mode: Mode) -> Self {
-        let depthwise = match mode {
-            Mode::WeightOnly(weights) if weights.bits < 8 => Some(Mode::WeightOnly(Encoding::INT8)),
-            Mode::Dynamic(weights) if weights.bits < 8 => Some(Mode::Dynamic(Encoding::INT8)),
-            _ => None,
-        };
-        let exception = depthwise.map(|mode| Rule::new(ANY_NAME, "DEPTHWISE_CONV_2D", mode));
+        let spares_fragile_ops = mode.encoding().is_some_and(|encoding| encoding.bits < 8);
         Self {
-            rules: [Rule::new(ANY_NAME, ANY_OPERATION, mode)]
-                .into_iter()
-                .chain(exception)
-                .collect(),
+            rules: vec![Rule { spares_fragile_ops, ..Rule::new(ANY_NAME, ANY_OPERATION, mode) }],
         }
     }
 

@@ -187,7 +187,8 @@ impl Recipe {
             let matching: Vec<(&Rule, Verdict)> = matching
                 .filter(|(_, name)| name.as_ref().is_none_or(|name| model[id].name == name))
                 .filter_map(|&(index, _)| {
-                    let verdict = forms::judge(model, &model[id], self.rules[index].mode)?;
+                    let verdict =
+                        forms::judge(model, &model[id], self.rules[index].mode_for(&model[id]))?;
                     is_used[index] = true;
                     Some((&self.rules[index], verdict))
                 })
@@ -198,7 +199,7 @@ impl Recipe {
             let (rule, number) = (&self.rules[index], index + 1);
             if let Some(end) = ENDS.iter().position(|&end| end == rule.operation) {
                 resolution.ends[end] = Some(rule.mode);
-            } else if !is_used[index] && (rule.regex != ANY_NAME || !self.is_built_in(rule)) {
+            } else if !is_used[index] {
                 let kind = if rule.mode.is_static() || rule.mode == Mode::Float {
                     ""
                 } else {
@@ -214,11 +215,6 @@ impl Recipe {
             }));
         }
         Ok(resolution)
-    }
-
-    /// A preset's exception for a kind of op is no fault in a model that has none.
-    fn is_built_in(&self, rule: &Rule) -> bool {
-        Self::uniform(self.base()).rules[1..].contains(rule)
     }
 }
 
