@@ -1,19 +1,54 @@
 //! `litelens run`.
 
 use crate::console::Console;
+use crate::files;
 use crate::input::Input;
+use crate::sampling::Sampling;
 use clap::Args;
 use litelens::diagnostic::Result;
+use litelens::workspace::run::Request;
+use std::path::PathBuf;
 
-/// Run the model on samples
+/// Run the model on samples, and save its outputs
 #[derive(Args)]
+#[command(after_help = "Examples:
+  litelens run model.tflite --samples inputs.npz -o outputs.npz
+  litelens run model.tflite --samples photos/ --mean 127.5 --std 127.5 --labels labels.txt")]
 pub struct Run {
     #[command(flatten)]
     input: Input,
+    /// A .npz file with one array per output tensor, the samples along its first axis
+    #[arg(short, long, value_name = "OUT.npz")]
+    output: Option<PathBuf>,
+    /// Also save this tensor
+    #[arg(long, value_name = "NAME")]
+    tensor: Vec<String>,
+    /// Also save the results of every op
+    #[arg(long)]
+    all_tensors: bool,
+    /// Save quantized tensors as real f32 values, not as their stored integers
+    #[arg(long)]
+    dequantize: bool,
+    /// Round weights and float results to f16, as a GPU holds them
+    #[arg(long)]
+    fp16: bool,
+    #[command(flatten)]
+    sampling: Sampling,
 }
 
 impl Run {
     pub fn run(&self, console: &mut Console) -> Result<()> {
-        console.with_model(&self.input, |_, _| litelens::fail!("not built yet"))
+        let Self { all_tensors, dequantize, fp16, .. } = *self;
+        let request = Request { tensors: self.tensor.clone(), all_tensors, dequantize, fp16 };
+        console.with_model(&self.input, |console, workspace| {
+            let samples = self.sampling.open(console, workspace)?;
+            let results = workspace.run(&samples, &request, &mut console.progress("Running"))?;
+            let report = &results.report;
+            report.errors.iter().for_each(|error| console.report(workspace.diagnose(error)));
+            if let Some(path) = self.output.as_ref().filter(|_| !report.outputs.is_empty()) {
+                files::replace(path, |sink| results.write_npz(sink))?;
+            }
+            console.print(report, || report.blocks())
+        })
     }
 }

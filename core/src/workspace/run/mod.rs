@@ -1,1 +1,181 @@
-//! Running the model on samples.
+//! Runs the model on samples, and saves what it gives.
+
+pub(super) mod npy;
+mod report;
+
+pub use report::{Array, Report};
+
+use super::{Function, Workspace};
+use crate::diagnostic::{Error, Result};
+use crate::exec::{Failure, Observer, Options, Program, Session, Tensor};
+use crate::ir::{Scalar, ValueId};
+use crate::panel::Progress;
+use crate::samples::{Samples, top_class};
+use crate::{fail, limits, ops};
+use rawzip::path::EntryPath;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::io::Write;
+
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    /// The names of tensors to save beside the outputs.
+    pub tensors: Vec<String>,
+    /// Saves every op's results.
+    pub all_tensors: bool,
+    /// Saves quantized tensors as f32, in place of their stored integers.
+    pub dequantize: bool,
+    pub fp16: bool,
+}
+
+/// Every sample's value of each tensor that is to be saved.
+pub struct Results<'w> {
+    workspace: &'w Workspace,
+    arrays: Vec<(&'w str, ValueId, Vec<Tensor>)>,
+    dequantize: bool,
+    pub report: Report,
+}
+
+/// Keeps the wanted values of one run.
+struct Keeper<'a> {
+    wanted: &'a FxHashSet<ValueId>,
+    kept: FxHashMap<ValueId, Tensor>,
+}
+
+impl Observer for Keeper<'_> {
+    fn value(&mut self, value: ValueId, tensor: &mut Tensor) {
+        if self.wanted.contains(&value) {
+            self.kept.insert(value, tensor.clone());
+        }
+    }
+}
+
+impl Workspace {
+    /// An op that cannot run is an error in the report. What does not depend on it is still there.
+    pub fn run(&self, samples: &Samples, request: &Request, progress: Progress) -> Result<Results<'_>> {
+        let function = self.functions.iter().find(|function| function.op == samples.function);
+        let function = function.ok_or_else(|| Error::new("there is no such function"))?;
+        let program = Program::new(&self.model, function.op, Options { fp16: request.fp16 })?;
+        let mut values = [program.outputs(), &self.requested(function, request)?].concat();
+        let (wanted, mut errors) = (values.iter().copied().collect(), Vec::new());
+        let mut gathered = FxHashMap::<ValueId, Vec<Tensor>>::default();
+        let (mut failed, mut elements) = (FxHashSet::default(), 0);
+
+        let run = |session: &mut Session, index| {
+            let mut keeper = Keeper { wanted: &wanted, kept: FxHashMap::default() };
+            let inputs = samples.get(index)?;
+            let outcome = session.run_partly(&inputs, &mut keeper);
+            let outcome = outcome.map_err(|error| error.within(format_args!("sample {index}")))?;
+            let outputs = program.outputs().iter().zip(&outcome.outputs);
+            keeper.kept.extend(outputs.filter_map(|(&value, tensor)| Some((value, tensor.clone().ok()?))));
+            Ok((keeper.kept, outcome))
+        };
+        program.each_sample(samples.len(), samples.is_stateful, run, |index, (kept, outcome)| {
+            for Failure { error, .. } in outcome.failures.into_iter().filter(|f| failed.insert(f.op)) {
+                
+                errors.push(if index > 0 { error.within(format_args!("sample {index}")) } else { error });
+            }
+            if errors.is_empty() {
+                errors.extend(outcome.outputs.into_iter().find_map(Result::err));
+            }
+            for (value, tensor) in kept {
+                elements += tensor.len() as u64;
+                gathered.entry(value).or_default().push(tensor);
+            }
+            limits::DECODED_ELEMENTS.check(elements)?;
+            progress((index + 1) as f32 / samples.len() as f32);
+            Ok(())
+        })?;
+
+        let (mut arrays, mut missing, mut names) = (Vec::new(), Vec::new(), FxHashSet::default());
+        values.retain(|&value| names.insert(self.tensor_name(function, value)));
+        for value in values {
+            let name = self.tensor_name(function, value);
+            let weight = || Tensor::constant(&self.model, value).ok().map(|all| vec![all; samples.len()]);
+            match gathered.remove(&value).or_else(weight).filter(|all| all.len() == samples.len()) {
+                Some(tensors) => arrays.push((name, value, tensors)),
+                None if program.outputs().contains(&value) => missing.push(format!("`{name}`")),
+                None => {}
+            }
+        }
+        if !missing.is_empty() {
+            errors.push(Error::new(format!("so there is no value for {}", missing.join(", "))));
+        }
+        let scores = arrays.first().filter(|array| program.outputs().first() == Some(&array.1));
+        let top1_correct = samples.labels.as_ref().zip(scores).map(|(labels, (_, _, scores))| {
+            let class = |scores: &Tensor| scores.to_floats().ok().map(|scores| top_class(&scores));
+            scores.iter().zip(labels).filter(|&(scores, &label)| class(scores) == Some(label)).count()
+        });
+        let describe = |(name, value, tensors): &(&str, ValueId, Vec<Tensor>)| {
+            Array::new(name, &self.model[*value].ty.element_label(), tensors)
+        };
+        let report = Report {
+            signature: samples.signature.clone(),
+            samples: samples.len(),
+            is_random: samples.is_random,
+            outputs: arrays.iter().map(describe).collect(),
+            top1_correct,
+            errors,
+        };
+        Ok(Results { workspace: self, arrays, dequantize: request.dequantize, report })
+    }
+
+    /// The values that a request names, or all that the function's ops give.
+    fn requested(&self, function: &Function, request: &Request) -> Result<Vec<ValueId>> {
+        let model = &self.model;
+        let ops = model.children(function.op).filter(|&op| !ops::is_constant(&model[op]));
+        let results = ops.flat_map(|op| &model[op].results);
+        let all: Vec<ValueId> = results.copied().filter(|&value| model[value].ty.is_tensor()).collect();
+        let named = |name: &String| {
+            let mut known = model.arguments(function.op).iter().chain(&all);
+            match known.rfind(|&&value| self.tensor_name(function, value) == name) {
+                Some(&value) => Ok(value),
+                None => fail!("no input or op of `{}` gives a tensor `{name}`", function.name),
+            }
+        };
+        let named = request.tensors.iter().map(named).collect::<Result<Vec<_>>>()?;
+        Ok(if request.all_tensors { [named, all].concat() } else { named })
+    }
+}
+
+impl Results<'_> {
+    /// One array per tensor, with the samples along a new first axis. A tensor whose shape varies
+    /// has one array per sample instead, named `NAME/INDEX`.
+    pub fn write_npz(&self, sink: &mut dyn Write) -> Result<()> {
+        let failed = |error: rawzip::Error| Error::new(error.to_string());
+        let mut archive = rawzip::ZipArchiveWriter::new(sink);
+        for ((name, value, tensors), array) in self.arrays.iter().zip(&self.report.outputs) {
+            let ty = &self.workspace.model[*value].ty;
+            let is_real = self.dequantize && tensors[0].floats().is_ok() && ty.quantized().is_some();
+            let layout = match tensors[0].ints() {
+                _ if is_real => Some((Scalar::F32, 1)),
+                // The handle of a variable or a table.
+                Ok(_) => ty.layout().or(Some((Scalar::I64, 1))),
+                _ => ty.layout(),
+            };
+            let mut add = |name: String, tensors: &[Tensor], shape: &[usize]| {
+                let (mut entry, config) = archive.new_file(entry_path(&name)).start().map_err(failed)?;
+                let mut writer = config.wrap(&mut entry);
+                let stored = |tensor: &Tensor| if is_real { Ok(tensor.clone()) } else { tensor.stored(ty) };
+                npy::write(&mut tensors.iter().map(stored), shape, layout, &mut writer)?;
+                let (_, descriptor) = writer.finish().map_err(failed)?;
+                entry.finish(descriptor).map(drop).map_err(failed)
+            };
+            match &array.shape {
+                Some(shape) => add(format!("{name}.npy"), tensors, &[&[tensors.len()], &shape[..]].concat())?,
+                None => tensors.iter().enumerate().try_for_each(|(index, tensor)| {
+                    add(format!("{name}/{index}.npy"), std::slice::from_ref(tensor), tensor.shape())
+                })?,
+            }
+        }
+        archive.finish().map(drop).map_err(failed)
+    }
+}
+
+/// NumPy looks arrays up by their exact names, so a name is tidied only where it must be: to mark
+/// it as UTF-8, or to keep it inside the folder that the archive is unpacked to.
+fn entry_path(name: &str) -> EntryPath<'_> {
+    match name.is_ascii() && !name.split(['/', '\\']).any(|part| part == "..") {
+        true => EntryPath::verbatim(name.as_bytes()),
+        false => EntryPath::conformant(name),
+    }
+}
