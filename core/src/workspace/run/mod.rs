@@ -51,7 +51,12 @@ impl Observer for Keeper<'_> {
 
 impl Workspace {
     /// An op that cannot run is an error in the report. What does not depend on it is still there.
-    pub fn run(&self, samples: &Samples, request: &Request, progress: Progress) -> Result<Results<'_>> {
+    pub fn run(
+        &self,
+        samples: &Samples,
+        request: &Request,
+        progress: Progress,
+    ) -> Result<Results<'_>> {
         let function = self.functions.iter().find(|function| function.op == samples.function);
         let function = function.ok_or_else(|| Error::new("there is no such function"))?;
         let program = Program::new(&self.model, function.op, Options { fp16: request.fp16 })?;
@@ -66,31 +71,44 @@ impl Workspace {
             let outcome = session.run_partly(&inputs, &mut keeper);
             let outcome = outcome.map_err(|error| error.within(format_args!("sample {index}")))?;
             let outputs = program.outputs().iter().zip(&outcome.outputs);
-            keeper.kept.extend(outputs.filter_map(|(&value, tensor)| Some((value, tensor.clone().ok()?))));
+            keeper
+                .kept
+                .extend(outputs.filter_map(|(&value, tensor)| Some((value, tensor.clone().ok()?))));
             Ok((keeper.kept, outcome))
         };
-        program.each_sample(samples.len(), samples.is_stateful, run, |index, (kept, outcome)| {
-            for Failure { error, .. } in outcome.failures.into_iter().filter(|f| failed.insert(f.op)) {
-                
-                errors.push(if index > 0 { error.within(format_args!("sample {index}")) } else { error });
-            }
-            if errors.is_empty() {
-                errors.extend(outcome.outputs.into_iter().find_map(Result::err));
-            }
-            for (value, tensor) in kept {
-                elements += tensor.len() as u64;
-                gathered.entry(value).or_default().push(tensor);
-            }
-            limits::DECODED_ELEMENTS.check(elements)?;
-            progress((index + 1) as f32 / samples.len() as f32);
-            Ok(())
-        })?;
+        program.each_sample(
+            samples.len(),
+            samples.is_stateful,
+            run,
+            |index, (kept, outcome)| {
+                for Failure { error, .. } in
+                    outcome.failures.into_iter().filter(|f| failed.insert(f.op))
+                {
+                    errors.push(if index > 0 {
+                        error.within(format_args!("sample {index}"))
+                    } else {
+                        error
+                    });
+                }
+                if errors.is_empty() {
+                    errors.extend(outcome.outputs.into_iter().find_map(Result::err));
+                }
+                for (value, tensor) in kept {
+                    elements += tensor.len() as u64;
+                    gathered.entry(value).or_default().push(tensor);
+                }
+                limits::DECODED_ELEMENTS.check(elements)?;
+                progress((index + 1) as f32 / samples.len() as f32);
+                Ok(())
+            },
+        )?;
 
         let (mut arrays, mut missing, mut names) = (Vec::new(), Vec::new(), FxHashSet::default());
         values.retain(|&value| names.insert(self.tensor_name(function, value)));
         for value in values {
             let name = self.tensor_name(function, value);
-            let weight = || Tensor::constant(&self.model, value).ok().map(|all| vec![all; samples.len()]);
+            let weight =
+                || Tensor::constant(&self.model, value).ok().map(|all| vec![all; samples.len()]);
             match gathered.remove(&value).or_else(weight).filter(|all| all.len() == samples.len()) {
                 Some(tensors) => arrays.push((name, value, tensors)),
                 None if program.outputs().contains(&value) => missing.push(format!("`{name}`")),
@@ -103,7 +121,11 @@ impl Workspace {
         let scores = arrays.first().filter(|array| program.outputs().first() == Some(&array.1));
         let top1_correct = samples.labels.as_ref().zip(scores).map(|(labels, (_, _, scores))| {
             let class = |scores: &Tensor| scores.to_floats().ok().map(|scores| top_class(&scores));
-            scores.iter().zip(labels).filter(|&(scores, &label)| class(scores) == Some(label)).count()
+            scores
+                .iter()
+                .zip(labels)
+                .filter(|&(scores, &label)| class(scores) == Some(label))
+                .count()
         });
         let describe = |(name, value, tensors): &(&str, ValueId, Vec<Tensor>)| {
             Array::new(name, &self.model[*value].ty.element_label(), tensors)
@@ -124,7 +146,8 @@ impl Workspace {
         let model = &self.model;
         let ops = model.children(function.op).filter(|&op| !ops::is_constant(&model[op]));
         let results = ops.flat_map(|op| &model[op].results);
-        let all: Vec<ValueId> = results.copied().filter(|&value| model[value].ty.is_tensor()).collect();
+        let all: Vec<ValueId> =
+            results.copied().filter(|&value| model[value].ty.is_tensor()).collect();
         let named = |name: &String| {
             let mut known = model.arguments(function.op).iter().chain(&all);
             match known.rfind(|&&value| self.tensor_name(function, value) == name) {
@@ -145,7 +168,8 @@ impl Results<'_> {
         let mut archive = rawzip::ZipArchiveWriter::new(sink);
         for ((name, value, tensors), array) in self.arrays.iter().zip(&self.report.outputs) {
             let ty = &self.workspace.model[*value].ty;
-            let is_real = self.dequantize && tensors[0].floats().is_ok() && ty.quantized().is_some();
+            let is_real =
+                self.dequantize && tensors[0].floats().is_ok() && ty.quantized().is_some();
             let layout = match tensors[0].ints() {
                 _ if is_real => Some((Scalar::F32, 1)),
                 // The handle of a variable or a table.
@@ -153,15 +177,19 @@ impl Results<'_> {
                 _ => ty.layout(),
             };
             let mut add = |name: String, tensors: &[Tensor], shape: &[usize]| {
-                let (mut entry, config) = archive.new_file(entry_path(&name)).start().map_err(failed)?;
+                let (mut entry, config) =
+                    archive.new_file(entry_path(&name)).start().map_err(failed)?;
                 let mut writer = config.wrap(&mut entry);
-                let stored = |tensor: &Tensor| if is_real { Ok(tensor.clone()) } else { tensor.stored(ty) };
+                let stored =
+                    |tensor: &Tensor| if is_real { Ok(tensor.clone()) } else { tensor.stored(ty) };
                 npy::write(&mut tensors.iter().map(stored), shape, layout, &mut writer)?;
                 let (_, descriptor) = writer.finish().map_err(failed)?;
                 entry.finish(descriptor).map(drop).map_err(failed)
             };
             match &array.shape {
-                Some(shape) => add(format!("{name}.npy"), tensors, &[&[tensors.len()], &shape[..]].concat())?,
+                Some(shape) => {
+                    add(format!("{name}.npy"), tensors, &[&[tensors.len()], &shape[..]].concat())?
+                }
                 None => tensors.iter().enumerate().try_for_each(|(index, tensor)| {
                     add(format!("{name}/{index}.npy"), std::slice::from_ref(tensor), tensor.shape())
                 })?,

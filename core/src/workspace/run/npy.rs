@@ -44,22 +44,30 @@ pub fn write(
 ) -> Result<()> {
     let Some((scalar, parts)) = layout.map(|(scalar, parts)| (widened(scalar), parts)) else {
         let tensors = tensors.collect::<Result<Vec<_>>>()?;
-let all = tensors.iter().map(Tensor::elements).collect::<Result<Vec<_>>>()?;
-        let texts = || all.iter().flat_map(|texts| texts.iter().map(|text: &std::sync::Arc<[u8]>| &text[..]));
+        let all = tensors.iter().map(Tensor::elements).collect::<Result<Vec<_>>>()?;
+        let texts = || {
+            all.iter().flat_map(|texts| texts.iter().map(|text: &std::sync::Arc<[u8]>| &text[..]))
+        };
         let longest = texts().map(<[u8]>::len).max().unwrap_or(0).max(1);
         crate::limits::WRITTEN_BYTES.check(longest as u64 * texts().count() as u64)?;
         sink.write_all(&header(&format!("|S{longest}"), shape))?;
         let zeros = vec![0; longest];
-        return texts().try_for_each(|text| Ok(sink.write_all(&[text, &zeros[text.len()..]].concat())?));
+        return texts()
+            .try_for_each(|text| Ok(sink.write_all(&[text, &zeros[text.len()..]].concat())?));
     };
     sink.write_all(&header(&type_name(scalar, parts), shape))?;
     for tensor in tensors {
         let mut bytes = Vec::new();
-        let mut push = |bits: u64| bytes.extend(bits.to_le_bytes().into_iter().take(scalar.bytes()));
+        let mut push =
+            |bits: u64| bytes.extend(bits.to_le_bytes().into_iter().take(scalar.bytes()));
         match (tensor?.data(), scalar) {
             (Data::Int(values), _) => values.iter().for_each(|&value| push(value as u64)),
-            (Data::Float(values), Scalar::F32) => bytes = values.iter().flat_map(|x| x.to_le_bytes()).collect(),
-            (Data::Float(values), Scalar::Float(float)) => values.iter().for_each(|&x| push(float.encode(x.into()))),
+            (Data::Float(values), Scalar::F32) => {
+                bytes = values.iter().flat_map(|x| x.to_le_bytes()).collect()
+            }
+            (Data::Float(values), Scalar::Float(float)) => {
+                values.iter().for_each(|&x| push(float.encode(x.into())))
+            }
             (Data::Complex(values), Scalar::Float(float)) => {
                 values.as_flattened().iter().for_each(|&x| push(float.encode(x.into())))
             }

@@ -18,7 +18,6 @@ pub struct Report {
     /// The ops that could not run, and the tensors that are missing for it.
     #[serde(skip)]
     pub errors: Vec<Error>,
-    
 }
 
 #[derive(Serialize)]
