@@ -120,9 +120,9 @@ impl Gate {
 }
 
 /// A clip of 0 is none.
-fn clip(values: &mut [f32], most: f32) {
+fn clip(values: &mut [f32], middle: f32, most: f32) {
     if most > 0.0 {
-        Activation::Clamp(Bounds(-most, most)).apply(values);
+        Activation::Clamp(Bounds(middle - most, middle + most)).apply(values);
     }
 }
 
@@ -161,7 +161,13 @@ impl Lstm {
             edge::grid(operands.operand_type(state)?),
         ) {
             (Some(cell), Some(output)) => {
-                Some(Grids { cell, hidden: intermediate(operands, 4).unwrap_or(output), output })
+                let mut hidden = intermediate(operands, 4).unwrap_or(output);
+if projection.is_some() {
+    // The runtime negates the zero point here, which moves the range that it can hold.
+    let shift = 2.0 * hidden.zero_point as f32;
+    (hidden.least, hidden.greatest) = (hidden.least + shift, hidden.greatest + shift);
+}
+Some(Grids { cell, hidden, output })
             }
             _ => None,
         };
@@ -212,7 +218,7 @@ impl Lstm {
         round(&mut added, cell_grid);
         round(cell, cell_grid);
         combine_into(cell, &added, Reduction::Sum);
-        clip(cell, call.float("cell_clip", 0.0));
+        clip(cell, 0.0, call.float("cell_clip", 0.0));
         round(cell, cell_grid);
         call.observer.inner(id, Inner::Cell, cell);
 
@@ -224,7 +230,9 @@ impl Lstm {
         call.observer.inner(id, Inner::Hidden, &hidden);
         if let Some(projection) = &self.projection {
             hidden = projection.apply(batches, &hidden)?;
-            clip(&mut hidden, call.float("proj_clip", 0.0));
+            // The integer kernel clips the stored values, zero point and all.
+let middle = self.integer.map_or(0.0, |grids| -grids.output.scale * grids.output.zero_point as f32);
+clip(&mut hidden, middle, call.float("proj_clip", 0.0));
         } else if let Some(Grids { hidden: from, output: to, .. }) = self.integer {
             // The integer kernel copies the stored values.
             let shift = from.zero_point as f32 - to.zero_point as f32;
