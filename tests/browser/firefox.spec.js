@@ -1,24 +1,41 @@
 import { readFileSync } from "node:fs";
-import { firefox, test } from "@playwright/test";
-import { CNN, Lens, expect } from "./lens.js";
+import { expect, test } from "@playwright/test";
+// Playwright drives only its own build of Firefox.
+import puppeteer from "puppeteer-core";
+import { CNN } from "./lens.js";
 
-test("the main path works in Firefox", async ({ baseURL }, info) => {
+test("in Firefox, a model opens, is quantized and runs", async ({ baseURL }, info) => {
   test.skip(!process.env.FIREFOX, "Firefox is not installed");
-  // This channel drives a stock Firefox, over WebDriver BiDi.
-  const browser = await firefox.launch({ channel: "moz-firefox", executablePath: process.env.FIREFOX, args: [] });
+  const defaultViewport = { width: 1440, height: 900 };
+  const browser = await puppeteer.launch({ browser: "firefox", executablePath: process.env.FIREFOX, defaultViewport, timeout: 90_000 });
   try {
-    const [page, faults] = [await browser.newPage({ viewport: { width: 1440, height: 900 } }), []];
+    const [page, faults] = [await browser.newPage(), []];
     page.on("pageerror", (error) => faults.push(error.stack));
     await page.goto(baseURL);
-    const lens = new Lens(page);
-    await lens.drop(CNN);
-    expect(await lens.hue(1)).toBe("blue");
-    await lens.clickOp(2);
-    await expect(lens.panel).toContainText("SQNR42.5 dB");
-    await lens.button("MLIR").click();
-    await expect(page.locator(".cm-content")).toContainText("tfl.conv_2d");
-    const exported = await lens.download("Export", "Model as .tflite");
-    expect(exported.length).toBeLessThan(readFileSync(CNN).length * 1.1);
+    const shown = (selector) => page.$eval(`lite-lens >>> ${selector}`, (element) => element.textContent).catch(() => "");
+    const click = async (label) => (await page.waitForSelector(`lite-lens >>> button::-p-text(${label})`)).click();
+    await page.$eval("lite-lens", (element, bytes) => element.load(Uint8Array.from(bytes)), [...readFileSync(CNN)]);
+    expect(await shown(".legend")).toContain("GPU8");
+    const node = await page.$eval("lite-lens", (element) => element.boundsOf(2).toJSON());
+    await page.mouse.click(node.x + node.width / 2, node.y + 8);
+    await expect.poll(() => shown(".panel")).toContain("SQNR42.5 dB");
+    await click("MLIR");
+    await expect.poll(() => shown(".cm-content")).toContain("tfl.conv_2d");
+
+    // A download is a click on a link to a Blob.
+    await page.evaluate(() => {
+      HTMLAnchorElement.prototype.click = async function () {
+        window.savedBytes = (await (await fetch(this.href)).blob()).size;
+      };
+    });
+    await click("Quantize");
+    await click("Download the model");
+    await expect.poll(() => page.evaluate(() => window.savedBytes)).toBeLessThan(readFileSync(CNN).length / 2);
+
+    await click("Samples");
+    await click("Ruined by int8");
+    await click("Run on the sample");
+    await expect.poll(() => shown(".panel")).toContain("outlier");
     await page.screenshot({ path: info.outputPath("firefox.png") });
     expect(faults).toEqual([]);
   } finally {

@@ -36,6 +36,7 @@ test("every sample opens from the menu without a problem", async ({ lens, page }
     await lens.button("Samples").click();
     await page.locator(".items button").nth(index).click();
     await expect(page.locator(".file")).not.toHaveText(opened.at(-1) ?? "");
+    await lens.tab("Model");
     await expect(lens.panel).toContainText("Op counts");
     await expect(lens.button(/^Problems/)).toBeHidden();
     opened.push(await page.locator(".file").textContent());

@@ -49,6 +49,7 @@ fn build_modules(shell: &Shell, is_draft: bool, folder: &str) -> Result<()> {
         let (profile, features, target_dir) =
             if is_draft { ("draft", SIMD, "target") } else { (profile, features, target_dir) };
         let mut arguments = vec!["--profile", profile, "--target-dir", target_dir];
+        arguments.extend((profile == "fast").then_some("--no-default-features"));
         arguments.extend(binaries.iter().flat_map(|name| ["--bin", name]));
         cargo_build(shell, features, &arguments)?;
         for binary in binaries {
@@ -155,7 +156,15 @@ pub fn build_kernel_benchmarks(shell: &Shell) -> Result<()> {
     for (name, features, target_dir) in
         [("simd", SIMD, "target"), ("scalar", "-simd128", "target/scalar")]
     {
-        let arguments = ["--example", "kernel", "--profile", "fast", "--target-dir", target_dir];
+        let arguments = [
+            "--no-default-features",
+            "--example",
+            "kernel",
+            "--profile",
+            "fast",
+            "--target-dir",
+            target_dir,
+        ];
         cargo_build(shell, features, &arguments)?;
         let wasm = format!("{target_dir}/{WASM}/fast/examples/kernel.wasm");
         bind(shell, &wasm, &format!("target/bench/kernel/{name}"), "kernel")?;

@@ -98,9 +98,7 @@ impl App {
         if let (Tab::Changes, Some(changes)) = (tab, session.changes.clone()) {
             self.show_panel(Some(changes), true);
         }
-        if matches!(tab, Tab::Topic(Topic::Quantize | Topic::Accuracy)) {
-            self.expect_job();
-        }
+        self.expect_job();
     }
 
     /// With None, draws the last one again.

@@ -6,7 +6,7 @@ use crate::protocol::{Job, Outcome, Request, Tab, Task, decode, encode, pack_sce
 use litelens::format::{counted, scaled};
 use litelens::layout::Coloring;
 use litelens::panel::{self, Output, renamed};
-use litelens::workspace::{Metric, Overlay};
+use litelens::workspace::{Metric, Overlay, Topic};
 use wasm_bindgen::prelude::*;
 
 /// Compute workers with the model open, and the id that their replies carry.
@@ -85,9 +85,15 @@ impl App {
 
     /// Starts a worker while the user reads a panel, so that its first job need not wait for one.
     pub(super) fn expect_job(&mut self) {
-        if self.job.is_none()
-            && self.session.as_ref().is_some_and(|session| session.idle_crew.is_none())
-        {
+        let has_jobs = |session: &Session| {
+            matches!(session.tab, Tab::Topic(Topic::Quantize | Topic::Accuracy))
+        };
+        let is_wanted = |session: &Session| {
+            has_jobs(session)
+                && session.idle_crew.is_none()
+                && session.source.file.size() <= MOST_BYTES_KEPT_OPEN
+        };
+        if self.job.is_none() && self.session.as_ref().is_some_and(is_wanted) {
             let mut crew = self.take_crew();
             self.assign(&mut crew, 1, &|_| Task::Open, &[]);
             self.keep_crew(crew);

@@ -7,7 +7,7 @@ use super::host::Worker;
 use super::{App, Notice, Session, Settings};
 use crate::protocol::{Request, Tab};
 
-use litelens::workspace::{Overview, View};
+use litelens::workspace::{Overview, Topic, View};
 
 #[derive(Clone)]
 pub struct Source {
@@ -58,6 +58,7 @@ impl App {
         }
         self.session.iter_mut().for_each(|session| session.client.resume());
         self.start_side();
+        self.expect_job();
     }
 
     pub fn fetching(&mut self, name: String) {
@@ -132,7 +133,11 @@ impl App {
             coloring: None,
             choices,
         };
-        let tab = if overview.diagnostics.is_empty() { Tab::Model } else { Tab::Problems };
+        let tab = match source.url.as_deref() {
+            _ if !overview.diagnostics.is_empty() => Tab::Problems,
+            Some(super::markup::RUINED_SAMPLE) => Tab::Topic(Topic::Accuracy),
+            _ => Tab::Model,
+        };
         let editor = self
             .session
             .as_ref()

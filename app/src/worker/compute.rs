@@ -54,8 +54,8 @@ pub fn handle(message: &Array, progress: &Function) -> Array {
             let files = extras.split_off(1 + job.setup.attachments.len());
             super::setup::adopt(context, job.setup, &extras[1..]);
             if workspace.is_none() && !matches!(job.task, Task::Svg(..)) {
-                let opened = workspace
-                    .insert(Workspace::open(super::find_model(&extras[0], job.member)?.0)?);
+                let opened =
+                    workspace.insert(super::open(super::find_model(&extras[0], job.member)?.0)?);
                 job.edited_text.map_or(Ok(()), |text| opened.edit(text))?;
             }
             extras = files;

@@ -1,57 +1,22 @@
 //! The workers. `www/serve-worker.js` hands them each message.
 
 pub mod compute;
+mod file;
 mod setup;
 pub mod view;
 
-use js_sys::Uint8Array;
+use file::blob_of;
 use litelens::diagnostic::Result;
-use litelens::ir::{Blob, Source};
-use litelens::workspace::bundle_members;
-use std::cell::RefCell;
-use std::io;
+use litelens::ir::Blob;
+use litelens::workspace::{Workspace, bundle_members, opening_bytes};
 use wasm_bindgen::prelude::*;
 
-thread_local! {
-    /// A JavaScript object cannot be in a [`Source`], which may be shared between threads.
-    static FILES: RefCell<Vec<web_sys::Blob>> = RefCell::default();
-}
-
-struct BrowserFile {
-    index: usize,
-    size: u64,
-}
-
-impl Source for BrowserFile {
-    fn size(&self) -> u64 {
-        self.size
-    }
-
-    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        let (start, len) = (offset as f64, buffer.len());
-        let piece = FILES.with_borrow(|files| {
-            files[self.index].slice_with_f64_and_f64(start, start + len as f64)
-        });
-        let bytes =
-            piece.and_then(|piece| web_sys::FileReaderSync::new()?.read_as_array_buffer(&piece));
-        let bytes = bytes
-            .ok()
-            .map(|bytes| Uint8Array::new(&bytes))
-            .filter(|bytes| bytes.length() as usize == len);
-        bytes.map(|bytes| bytes.copy_to(buffer)).ok_or_else(|| {
-            io::Error::other("the file has changed or gone since it was opened; open it again")
-        })
-    }
-}
-
-fn blob_of(file: &JsValue) -> Blob {
-    let file: web_sys::Blob = file.clone().unchecked_into();
-    let size = file.size() as u64;
-    let index = FILES.with_borrow_mut(|files| {
-        files.push(file);
-        files.len() - 1
-    });
-    Blob::new(std::sync::Arc::new(BrowserFile { index, size }))
+fn open(model: Blob) -> Result<Workspace> {
+    // Growing the memory is slow, and the allocator would do it a page at a time.
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(
+        (2 * opening_bytes(&model)?).min(1 << 28) as usize
+    )));
+    Workspace::open(model)
 }
 
 /// The model's bytes, and the names of all the models if the file is a bundle.

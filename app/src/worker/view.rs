@@ -4,7 +4,7 @@ use crate::protocol::{Focus, Reply, Request, Tab, decode, encode, pack, pack_sce
 use js_sys::{Array, Uint8Array};
 use litelens::diagnostic::{Error, Result};
 use litelens::panel::{Action, Block, Context, Control, Panel, Tone};
-use litelens::workspace::{Details, Metric, Selection, View, Workspace, is_slow_to_open};
+use litelens::workspace::{Details, Metric, Selection, View, Workspace, opening_bytes};
 use std::cell::RefCell;
 use wasm_bindgen::JsValue;
 
@@ -12,6 +12,9 @@ thread_local! {
     static WORKSPACE: RefCell<Option<Workspace>> = RefCell::default();
  static CONTEXT: RefCell<Context> = RefCell::default();
 }
+
+/// Beyond this, waiting for the faster worker pays: 20,000 ops, or 16 MB of text.
+const MOST_BYTES_FIRST: u64 = 16_000_000;
 
 /// Replaces the request's `extras` with the reply's.
 type Answer = fn(&mut Workspace, Request, &mut Vec<JsValue>) -> Result<Reply>;
@@ -48,10 +51,10 @@ fn respond(message: &Array, answer: Answer, is_first: bool) -> Array {
     let reply = WORKSPACE.with_borrow_mut(|slot| match (request, slot) {
         (Request::Open(member), slot) => {
             let (model, members) = super::find_model(&extras.remove(0), member)?;
-            if is_first && is_slow_to_open(&model)? {
+            if is_first && opening_bytes(&model)? > MOST_BYTES_FIRST {
                 return Ok(Reply::TooLarge);
             }
-            Ok(Reply::Opened(slot.insert(Workspace::open(model)?).overview(), members))
+            Ok(Reply::Opened(slot.insert(super::open(model)?).overview(), members))
         }
         (request, Some(workspace)) => answer(workspace, request, &mut extras),
         (_, None) => Err(Error::new("no model is open")),

@@ -113,6 +113,13 @@ impl Flatbuffer {
     }
 
     fn bits(&self, at: u64, size: usize) -> Result<u64> {
+        // Most of opening a large model is spent here.
+        if at.saturating_add(8) <= self.end()
+            && let Some(page) = self.pages.borrow().get(&(at / PAGE))
+            && let Some(bytes) = page[(at % PAGE) as usize..].first_chunk()
+        {
+            return Ok(u64::from_le_bytes(*bytes) & (u64::MAX >> (64 - 8 * size)));
+        }
         let mut bytes = [0; 8];
         self.read(at, &mut bytes[..size])?;
         Ok(u64::from_le_bytes(bytes))

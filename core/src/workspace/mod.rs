@@ -26,7 +26,7 @@ pub use details::{Details, Selection, TensorInfo, WeightInfo};
 pub use exercise::exercise;
 pub use export::Format;
 pub use inspect::{FunctionListing, Inspection, ModuleListing, OpListing};
-pub use open::{Member, bundle_members, is_slow_to_open};
+pub use open::{Member, bundle_members, opening_bytes};
 pub use overlay::Overlay;
 pub use panels::Work;
 pub use summary::Section;

@@ -29,13 +29,12 @@ pub fn bundle_members(file: &Blob) -> Result<Option<Vec<Member>>> {
     Ok(Some(members))
 }
 
-/// Whether opening the model takes a quarter of a second or so. It costs only a few reads to tell.
-pub fn is_slow_to_open(file: &Blob) -> Result<bool> {
-    const MANY_OPS: usize = 20_000;
-    const LONG_TEXT: u64 = 1 << 24;
+/// Roughly the least memory that opening the model takes. It costs only a few reads to tell.
+pub fn opening_bytes(file: &Blob) -> Result<u64> {
+    const BYTES_PER_OP: u64 = 800;
     Ok(match is_tflite(&file.head(HEAD_BYTES)?) {
-        true => tflite::operator_count(file.clone()).is_ok_and(|count| count > MANY_OPS),
-        false => file.len() > LONG_TEXT,
+        true => tflite::operator_count(file.clone()).map_or(0, |count| count as u64 * BYTES_PER_OP),
+        false => file.len(),
     })
 }
 

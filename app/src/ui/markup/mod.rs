@@ -4,7 +4,7 @@ mod stage;
 mod table;
 mod toolbar;
 
-pub use toolbar::Menu;
+pub use toolbar::{Menu, RUINED_SAMPLE};
 
 use super::attributes::TABS;
 use super::opening::Opening;

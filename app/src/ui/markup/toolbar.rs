@@ -16,10 +16,14 @@ pub enum Menu {
     Export,
 }
 
+/// It opens on the Accuracy panel.
+pub const RUINED_SAMPLE: &str = "shapes-outlier.tflite";
+
 /// Each with its file in `www/samples`, and what it shows.
-const SAMPLES: [(&str, &str, &str); 7] = [
+const SAMPLES: [(&str, &str, &str); 8] = [
     ("Trained CNN", "shapes-cnn.tflite", "Float weights to quantize, live"),
     ("GPU blocker", "gpu-blocker.mlir", "One op strands the rest on the CPU"),
+    ("Ruined by int8", RUINED_SAMPLE, "Find the layer that loses accuracy, and fix it"),
     ("TAC placement", "tac-placement.mlir", "CPU and GPU; float, int8 and hybrid"),
     ("Quantized LSTM", "quantized-lstm.tflite", "A fully integer recurrent layer"),
     ("TPU replicate", "tpu-replicate.mlir", "Launches on replicated cores"),

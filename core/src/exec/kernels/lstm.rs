@@ -162,12 +162,13 @@ impl Lstm {
         ) {
             (Some(cell), Some(output)) => {
                 let mut hidden = intermediate(operands, 4).unwrap_or(output);
-if projection.is_some() {
-    // The runtime negates the zero point here, which moves the range that it can hold.
-    let shift = 2.0 * hidden.zero_point as f32;
-    (hidden.least, hidden.greatest) = (hidden.least + shift, hidden.greatest + shift);
-}
-Some(Grids { cell, hidden, output })
+                if projection.is_some() {
+                    // The runtime negates the zero point here, which moves the range that it can hold.
+                    let shift = 2.0 * hidden.zero_point as f32;
+                    (hidden.least, hidden.greatest) =
+                        (hidden.least + shift, hidden.greatest + shift);
+                }
+                Some(Grids { cell, hidden, output })
             }
             _ => None,
         };
@@ -231,8 +232,10 @@ Some(Grids { cell, hidden, output })
         if let Some(projection) = &self.projection {
             hidden = projection.apply(batches, &hidden)?;
             // The integer kernel clips the stored values, zero point and all.
-let middle = self.integer.map_or(0.0, |grids| -grids.output.scale * grids.output.zero_point as f32);
-clip(&mut hidden, middle, call.float("proj_clip", 0.0));
+            let middle = self
+                .integer
+                .map_or(0.0, |grids| -grids.output.scale * grids.output.zero_point as f32);
+            clip(&mut hidden, middle, call.float("proj_clip", 0.0));
         } else if let Some(Grids { hidden: from, output: to, .. }) = self.integer {
             // The integer kernel copies the stored values.
             let shift = from.zero_point as f32 - to.zero_point as f32;
