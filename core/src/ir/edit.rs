@@ -7,6 +7,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::format_smolstr;
 use std::collections::BTreeMap;
 
+const METADATA: &str = "tfl.metadata";
+/// Entries that name ops and tensors by index, and so are wrong after an edit. Runtimes work both
+/// out for themselves where they are absent.
+pub const INDEXED_METADATA: [&str; 2] = ["model_control_dependencies", "OfflineMemoryAllocation"];
+
 /// Reads as its model. Until [`Editor::finish`], blocks list the ops that they had at the start,
 /// and redirected operands are as they were.
 pub struct Editor {
@@ -184,6 +189,9 @@ impl Editor {
     /// Applies the edits, drops the ops that they left unused, and brings versions, `qtype`
     /// attributes and function types up to date.
     pub fn finish(mut self) -> Model {
+        if !(self.inserted.is_empty() && self.removed.is_empty() && self.retyped.is_empty()) {
+            self.drop_stale_metadata();
+        }
         self.splice();
         let modules = self.documents.iter().map(|document| document.module);
         let all: Vec<OpId> = modules.flat_map(|root| self.descendants(root, |_| true)).collect();
@@ -201,6 +209,16 @@ impl Editor {
         }
         all.into_iter().filter(|op| !dead[op.index()]).for_each(|id| self.update_types(id));
         self.model
+    }
+
+    fn drop_stale_metadata(&mut self) {
+        for module in self.documents.iter().map(|document| document.module).collect::<Vec<_>>() {
+            let attributes = &mut self.model[module].attributes;
+            if let Some(mut entries) = attributes.get(METADATA).and_then(Attr::as_dict).cloned() {
+                INDEXED_METADATA.iter().for_each(|name| _ = entries.remove(name));
+                attributes.set(METADATA, Attr::Dict(entries));
+            }
+        }
     }
 
     fn splice(&mut self) {

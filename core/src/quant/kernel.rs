@@ -15,14 +15,14 @@ pub const BINS: usize = 256;
 pub const BLOCK: usize = 1024;
 const LANES: usize = 4;
 /// The values that one turn of a loop takes.
-pub const GROUP: usize = 4 * LANES;
+const GROUP: usize = 4 * LANES;
 const GROUPS: usize = BLOCK / GROUP;
 
 type Group = [f32x4; 4];
 
 /// Calls `step` with the position in its block and the values of each group.
 #[inline(always)]
-pub fn each_group(values: &[f32], mut step: impl FnMut(usize, Group)) {
+fn each_group(values: &[f32], mut step: impl FnMut(usize, Group)) {
     let (whole, rest) = values.as_chunks::<GROUP>();
     for (index, &group) in whole.iter().enumerate() {
         step(index % GROUPS, cast(group));
@@ -36,7 +36,7 @@ pub fn each_group(values: &[f32], mut step: impl FnMut(usize, Group)) {
 
 /// Combines in a tree, so that the steps do not wait for each other.
 #[inline(always)]
-pub fn reduce<T>([a, b, c, d]: [T; 4], combine: impl Fn(T, T) -> T) -> T {
+fn reduce<T>([a, b, c, d]: [T; 4], combine: impl Fn(T, T) -> T) -> T {
     combine(combine(a, b), combine(c, d))
 }
 
@@ -70,7 +70,7 @@ pub fn zero_non_finite(values: &mut [f32]) -> (f32, f32, u64) {
 
 /// The least and greatest value, widened to hold zero.
 #[inline]
-pub fn range(values: &[f32]) -> (f32, f32) {
+fn range(values: &[f32]) -> (f32, f32) {
     let (mut min, mut max) = (f32x4::ZERO, f32x4::ZERO);
     each_group(values, |_, x| {
         min = min.fast_min(reduce(x, f32x4::fast_min));
@@ -112,7 +112,7 @@ pub fn ranges(values: &[f32], channels: Channels) -> Vec<(f32, f32)> {
 
 /// A [`Grid`] per lane.
 #[derive(Clone, Copy, Default)]
-pub struct Grids {
+struct Grids {
     scale: f32x4,
     inverse: f32x4,
     least: f32x4,
@@ -121,19 +121,19 @@ pub struct Grids {
 
 /// Browsers rebuild a vector constant at each use, so the loops get theirs as unknown values.
 #[derive(Clone, Copy)]
-pub struct Constants {
+struct Constants {
     last_bit: f32x4,
     /// Adding this leaves no bits for a fraction, so the sum is rounded to a whole number.
-    pub rounder: f32x4,
+    rounder: f32x4,
     /// A quarter, which is half a step squared.
-    pub clipping: f32x4,
+    clipping: f32x4,
     /// From 2^15 up, an f32 has eight bits of fraction, so the second byte of a sum is a bin.
     middle_bin: f32x4,
     bin_byte: i32x4,
 }
 
 impl Constants {
-    pub fn new() -> Self {
+    fn new() -> Self {
         black_box(Self {
             last_bit: cast(i32x4::ONE),
             rounder: f32x4::splat(12_582_912.0),
@@ -152,7 +152,7 @@ impl Constants {
 }
 
 impl Grids {
-    pub fn new(grids: [&Grid; LANES]) -> Self {
+    fn new(grids: [&Grid; LANES]) -> Self {
         let scale = f32x4::from(grids.map(|grid| grid.scale));
         Self {
             scale,
@@ -164,7 +164,7 @@ impl Grids {
 
     /// Each value in steps of the grid, and the nearest whole number of steps on it.
     #[inline(always)]
-    pub fn steps(&self, x: f32x4, constants: &Constants) -> (f32x4, f32x4) {
+    fn steps(&self, x: f32x4, constants: &Constants) -> (f32x4, f32x4) {
         let steps = x * self.inverse;
         (steps, constants.round(steps.fast_max(self.least).fast_min(self.greatest)))
     }

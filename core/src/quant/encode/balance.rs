@@ -3,23 +3,23 @@
 //! A layer's inputs share a mean, most of all after a ReLU. The sum of a channel's errors meets
 //! that mean, and so shifts the output by more than the errors' own spread does.
 
-use super::group::Fidelity;
+use super::Fidelity;
 use crate::quant::Grid;
 
-/// Moves the integers that were closest to a tie, and brings `fidelity` up to date.
+/// Moves the integers that were closest to a tie, and brings `fidelity` up to date. `drift` is the
+/// sum of the errors, in steps.
 pub fn balance(
     values: &[f32],
     grid: &Grid,
     integers: &mut [i16],
+    drift: f64,
     fidelity: &mut Fidelity,
     candidates: &mut Vec<(f32, u32)>,
 ) {
     let (inverse, zero_point) = (1.0 / grid.scale, grid.zero_point as f32);
     let error = |value: f32, integer: i16| f32::from(integer) - zero_point - value * inverse;
-    let pairs = || values.iter().zip(&*integers);
-    let sum: f64 = pairs().map(|(&value, &integer)| f64::from(error(value, integer))).sum();
-    let (moves, direction) = (sum.abs().round() as usize, sum.signum() as f32);
-    if moves == 0 || !sum.is_finite() {
+    let (moves, direction) = (drift.abs().round() as usize, drift.signum() as f32);
+    if moves == 0 || !drift.is_finite() {
         return;
     }
     let end = zero_point + if direction > 0.0 { grid.least } else { grid.greatest };
@@ -27,10 +27,21 @@ pub fn balance(
     let likely = 0.5 - (2 * moves + 16) as f32 / values.len() as f32;
     for least in [likely.max(0.0), 0.0] {
         candidates.clear();
-        for (at, (&value, &integer)) in (0..).zip(pairs()) {
-            let excess = direction * error(value, integer);
-            if excess > least && excess <= 0.5001 && f32::from(integer) != end {
-                candidates.push((excess, at));
+        // Few qualify, so a mask of many is found at once, without a branch.
+        for (start, (values, integers)) in
+            (0..).step_by(32).zip(values.chunks(32).zip(integers.chunks(32)))
+        {
+            let mut mask = 0u32;
+            for (bit, (&value, &integer)) in values.iter().zip(integers).enumerate() {
+                mask |= u32::from(direction * error(value, integer) > least) << bit;
+            }
+            while mask != 0 {
+                let at = mask.trailing_zeros() as usize;
+                mask &= mask - 1;
+                let excess = direction * error(values[at], integers[at]);
+                if excess <= 0.5001 && f32::from(integers[at]) != end {
+                    candidates.push((excess, start + at as u32));
+                }
             }
         }
         if candidates.len() >= moves {

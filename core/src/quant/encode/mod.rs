@@ -1,12 +1,13 @@
 //! Turns a float constant into a smaller one, and measures the error in the same pass.
 
 mod balance;
-mod group;
+mod fidelity;
+mod loops;
 mod range;
 mod residual;
 mod slabs;
 
-pub use group::Fidelity;
+pub use fidelity::Fidelity;
 pub use residual::Residual;
 
 use super::{Encoding, Grid, Grouping};

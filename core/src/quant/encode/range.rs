@@ -1,10 +1,9 @@
 //! Chooses the grid for the values that share one scale.
 
-use super::group::squared_error;
-use crate::quant::kernel::{self, BLOCK, Constants, each_group, reduce};
+use super::loops::{Beyond, Extent, SquaredError};
 use crate::quant::{Encoding, Grid, Grouping, Method, Scheme};
 use half::{bf16, f16};
-use wide::f32x4;
+use rten_simd::SimdOp;
 
 impl Encoding {
     /// As in ai-edge-quantizer, fewer than 8 bits cannot spare their least integer.
@@ -14,8 +13,8 @@ impl Encoding {
     }
 
     #[inline]
-    pub(super) fn grid(&self, values: &[f32], constants: &Constants) -> Grid {
-        let (min, max) = kernel::range(values);
+    pub(super) fn grid(&self, values: &[f32]) -> Grid {
+        let (min, max) = Extent(values).dispatch();
         let bound = match self.method {
             Method::MinMax => f32::MAX,
             Method::Octav => octav(values, self.bits, max.max(-min)),
@@ -24,7 +23,7 @@ impl Encoding {
                 let squares: f64 = values.iter().map(|&value| f64::from(value).powi(2)).sum();
                 return self.covering(0.0, factor * (squares / values.len() as f64).sqrt() as f32);
             }
-            Method::Search => return self.search(values, self.covering(min, max), constants),
+            Method::Search => return self.search(values, self.covering(min, max)),
         };
         self.covering(min.max(-bound), max.min(bound))
     }
@@ -47,12 +46,12 @@ impl Encoding {
     }
 
     /// Shrinks the scale step by step, then looks closer around the best. The zero point follows.
-    fn search(&self, values: &[f32], whole: Grid, constants: &Constants) -> Grid {
+    fn search(&self, values: &[f32], whole: Grid) -> Grid {
         const STEP: f32 = 0.94;
         const MOST_STEPS: usize = 200;
         /// With few values the error is jagged, so a rise this large must be seen before stopping.
         const HOPELESS: f64 = 1.6;
-        let mut best = (squared_error(values, &whole, constants), whole);
+        let mut best = (SquaredError(values, &whole).dispatch(), whole);
         if !best.0.is_normal() {
             return whole;
         }
@@ -63,7 +62,7 @@ impl Encoding {
             }
             let scale = self.storable(around.scale * factor);
             let grid = Grid { scale, least, greatest, zero_point: around.zero_point + shift };
-            let found = (squared_error(values, &grid, constants), grid);
+            let found = (SquaredError(values, &grid).dispatch(), grid);
             *best = if found.0 < best.0 { found } else { *best };
             found
         };
@@ -92,17 +91,7 @@ fn octav(values: &[f32], bits: u32, largest: f32) -> f32 {
     let rounding = 0.25f64.powi(bits as i32) / 3.0;
     let mut clip = 1.0;
     for _ in 0..10 {
-        let (mut sum, mut count) = (0.0, 0.0);
-        for block in values.chunks(BLOCK) {
-            let (mut sums, mut counts) = (f32x4::ZERO, f32x4::ZERO);
-            each_group(block, |_, x| {
-                let beyond = x.map(|x| (x.abs(), x.abs().simd_gt(f32x4::splat(clip))));
-                sums += reduce(beyond.map(|(size, is)| size & is), |a, b| a + b);
-                counts += reduce(beyond.map(|(_, is)| f32x4::ONE & is), |a, b| a + b);
-            });
-            sum += f64::from(sums.reduce_add());
-            count += f64::from(counts.reduce_add());
-        }
+        let (sum, count) = Beyond(values, clip).dispatch();
         let next = (sum / (count * (1.0 - rounding) + values.len() as f64 * rounding)) as f32;
         if std::mem::replace(&mut clip, next) == next {
             break;

@@ -1,15 +1,14 @@
 //! Cuts a tensor into slabs that fit a core's cache, and reads, scales, rounds and packs each in
 //! one go.
 
+use super::Fidelity;
 use super::balance::balance;
-use super::group::{self, Fidelity, SLACK};
+use super::loops::{Halve, Round, SLACK};
 use crate::diagnostic::Result;
 use crate::ir::Constant;
 use crate::limits;
-use crate::quant::kernel::Constants;
 use crate::quant::{Encoding, Grid};
-use half::f16;
-use half::slice::{HalfBitsSliceExt, HalfFloatSliceExt};
+use rten_simd::SimdOp;
 use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
@@ -97,10 +96,12 @@ impl Slabs {
             self.source.read_floats(elements.start, values)?;
             let integers = first(&mut scratch.integers, len + SLACK);
             let outcome = match self.scaling {
-                Scaling::Half => to_halves(values, &mut integers[..len]),
+                Scaling::Half => {
+                    Outcome { fidelity: Halve(values, integers).dispatch(), grids: Vec::new() }
+                }
                 _ => self.round(elements.start, values, integers, &mut scratch.candidates),
             };
-            bytes.into_iter().for_each(|bytes| group::pack(&integers[..len], self.bits, bytes));
+            bytes.into_iter().for_each(|bytes| pack(&integers[..len], self.bits, bytes));
             Ok(outcome)
         };
         match len as u64 > 4 * SLAB_ELEMENTS {
@@ -117,17 +118,17 @@ impl Slabs {
         candidates: &mut Vec<(f32, u32)>,
     ) -> Outcome {
         let (count, run) = (self.groups.count as usize, self.groups.run as usize);
-        let (mut outcome, constants) = (Outcome::default(), Constants::new());
+        let mut outcome = Outcome::default();
         let mut round_group = |values: &[f32], integers: &mut [i16]| {
             let group = (start / self.groups.run) as usize + outcome.grids.len();
             let (grid, is_balanced) = match &self.scaling {
-                Scaling::Chosen(encoding) => (encoding.grid(values, &constants), encoding.balanced),
+                Scaling::Chosen(encoding) => (encoding.grid(values), encoding.balanced),
                 Scaling::Given(grids, is_balanced) => (grids[group], *is_balanced),
                 Scaling::Half => unreachable!("halves have no grid"),
             };
-            let mut fidelity = group::round(values, &grid, &constants, integers);
+            let (mut fidelity, drift) = Round(values, &grid, integers).dispatch();
             if is_balanced {
-                balance(values, &grid, integers, &mut fidelity, candidates);
+                balance(values, &grid, integers, drift, &mut fidelity, candidates);
             }
             outcome.grids.push(grid);
             outcome.fidelity.add(fidelity);
@@ -163,32 +164,22 @@ impl Slabs {
     }
 }
 
-/// A value beyond fp16's range counts as clipped.
-fn to_halves(values: &[f32], integers: &mut [i16]) -> Outcome {
-    const LANES: usize = 8;
-    let halves = bytemuck::cast_slice_mut::<_, u16>(integers).reinterpret_cast_mut::<f16>();
-    halves.convert_from_f32_slice(values);
-    let mut fidelity = Fidelity { count: values.len() as u64, ..Fidelity::default() };
-    for (values, halves) in values.chunks(1024).zip(halves.chunks(1024)) {
-        let (mut exact, mut stored) = ([0.0; 1024], [0.0; 1024]);
-        exact[..values.len()].copy_from_slice(values);
-        halves.convert_to_f32_slice(&mut stored[..values.len()]);
-        let [mut signal, mut noise, mut largest] = [wide::f32x8::ZERO; 3];
-        let pairs = exact.as_chunks::<LANES>().0.iter().zip(stored.as_chunks::<LANES>().0);
-        for (&exact, &stored) in pairs {
-            let exact = wide::f32x8::from(exact);
-            let error = wide::f32x8::from(stored) - exact;
-            (signal, noise) = (signal + exact * exact, noise + error * error);
-            largest = largest.fast_max(error.abs());
-        }
-        fidelity.signal += f64::from(signal.reduce_add());
-        fidelity.noise += f64::from(noise.reduce_add());
-        fidelity.max_error = largest.to_array().into_iter().fold(fidelity.max_error, f32::max);
+/// Little-endian, with the first of several integers in a byte in its lowest bits.
+fn pack(integers: &[i16], bits: u32, bytes: &mut [u8]) {
+    fn narrow<const PER_BYTE: usize>(integers: &[i16], bytes: &mut [u8]) {
+        let bits = 8 / PER_BYTE as u32;
+        let byte = |integers: &[i16]| {
+            let mask = (1u16 << bits) - 1;
+            integers.iter().rfold(0, |byte, &integer| byte << bits | integer as u16 & mask) as u8
+        };
+        let (whole, rest) = integers.as_chunks::<PER_BYTE>();
+        bytes.iter_mut().zip(whole).for_each(|(packed, integers)| *packed = byte(integers));
+        bytes[whole.len()..].fill(byte(rest));
     }
-    if !fidelity.noise.is_finite() {
-        fidelity.non_finite = values.iter().filter(|value| !value.is_finite()).count() as u64;
-        let overflowed = halves.iter().filter(|half| !half.is_finite()).count() as u64;
-        fidelity.clipped = overflowed - fidelity.non_finite;
+    match bits {
+        2 => narrow::<4>(integers, bytes),
+        4 => narrow::<2>(integers, bytes),
+        ..=8 => narrow::<1>(integers, bytes),
+        _ => bytes.copy_from_slice(bytemuck::cast_slice(integers)),
     }
-    Outcome { fidelity, ..Outcome::default() }
 }

@@ -3,6 +3,7 @@
 mod report;
 mod target;
 
+pub use super::inspect::FindingListing;
 pub(super) use report::grouped_notes;
 pub use report::{LeftFloat, Report, TensorReport, decibels, percent, size_change};
 pub use target::PlacementChange;

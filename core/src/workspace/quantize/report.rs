@@ -1,10 +1,12 @@
 //! What quantizing did to each weight.
 
 use crate::format::{counted, number, scaled};
+use crate::ir::edit::INDEXED_METADATA;
 use crate::ir::{Model, OpId, ValueId};
 use crate::ops;
 use crate::panel::{Block, Column, Row, Table, Tone};
 use crate::quant::{Fidelity, Quantization, Task};
+use crate::tflite::dialect::METADATA;
 use crate::workspace::Workspace;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -105,6 +107,20 @@ impl Workspace {
         let changed = (report.tensors.iter())
             .filter_map(|tensor| Some((tensor.note.as_deref()?, &*tensor.scheme, &*tensor.name)));
         report.warnings.extend(grouped_notes(left.chain(changed)));
+        for &module in &self.modules {
+            let has = |model: &Model, name| {
+                model[module]
+                    .attr(METADATA)
+                    .and_then(|entries| entries.as_dict()?.get(name))
+                    .is_some()
+            };
+            let dropped = INDEXED_METADATA
+                .iter()
+                .filter(|name| has(model, name) && !has(&quantization.model, name));
+            report.warnings.extend(dropped.map(|name| {
+                format!("the metadata entry `{name}` is left out, as it describes the old graph; runtimes do without it")
+            }));
+        }
         report
     }
 }
