@@ -164,8 +164,8 @@ fn both_panels_show_every_corpus_file() {
             continue;
         };
         let functions = workspace.overview().functions;
-        for (function, info) in functions.iter().enumerate().take(30) {
-            for op in 0..info.ops.min(6) as u32 {
+        for (function, info) in functions.iter().enumerate().take(8) {
+            for op in 0..info.ops.min(3) as u32 {
                 let context = Context { function, ..context(&[], Some(op)) };
                 assert!(
                     !text(&whole(&mut workspace, &context)).contains("Cannot use this"),

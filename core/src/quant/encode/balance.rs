@@ -18,7 +18,8 @@ pub fn balance(
 ) {
     let (inverse, zero_point) = (1.0 / grid.scale, grid.zero_point as f32);
     let error = |value: f32, integer: i16| f32::from(integer) - zero_point - value * inverse;
-    let (moves, direction) = (drift.abs().round() as usize, drift.signum() as f32);
+    let (moves, direction) =
+        (values.len().min(drift.abs().round() as usize), drift.signum() as f32);
     if moves == 0 || !drift.is_finite() {
         return;
     }
