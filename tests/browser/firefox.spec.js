@@ -13,7 +13,11 @@ test("in Firefox, a model opens, is quantized and runs", async ({ baseURL }, inf
     page.on("pageerror", (error) => faults.push(error.stack));
     await page.goto(baseURL);
     const shown = (selector) => page.$eval(`lite-lens >>> ${selector}`, (element) => element.textContent).catch(() => "");
-    const click = async (label) => (await page.waitForSelector(`lite-lens >>> button::-p-text(${label})`)).click();
+    const click = (label) =>
+      expect(async () => {
+        const button = await page.evaluateHandle((label) => [...document.querySelector("lite-lens").shadowRoot.querySelectorAll("button")].find((button) => button.textContent.startsWith(label)), label);
+        await button.asElement().click();
+      }).toPass();
     await page.$eval("lite-lens", (element, bytes) => element.load(Uint8Array.from(bytes)), [...readFileSync(CNN)]);
     expect(await shown(".legend")).toContain("GPU8");
     const node = await page.$eval("lite-lens", (element) => element.boundsOf(2).toJSON());

@@ -1,6 +1,6 @@
 //! The element's attributes. Each takes effect when it changes, and again for each new model.
 
-use super::choices::TARGET;
+use super::choices::{PROFILE, TARGET};
 use super::{App, Notice, link};
 use crate::protocol::Tab;
 use litelens::layout::Theme;
@@ -49,7 +49,10 @@ impl App {
         let mut settings = session.settings.clone();
         let mut is_known = true;
         match name {
-            TARGET => settings.choices.set(TARGET, &value),
+            TARGET => {
+                settings.choices.set(TARGET, &value);
+                settings.choices.set(PROFILE, "");
+            }
             "color-by" => {
                 let named = link::coloring_named(&value);
                 is_known = named.is_some();

@@ -93,6 +93,10 @@ impl Client {
             .for_each(|request| self.request(request));
     }
 
+    pub fn end(&self) {
+        self.worker.end();
+    }
+
     pub fn is_laying_out(&self) -> bool {
         self.running.iter().chain(&self.waiting).any(|request| matches!(request, Request::Scene(_)))
     }

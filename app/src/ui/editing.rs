@@ -36,6 +36,10 @@ impl EditorState {
         Self { is_shown: self.is_shown, ..Self::default() }
     }
 
+    pub fn stop(&mut self) {
+        self.running = None;
+    }
+
     pub fn show_line(&mut self, line: Option<usize>) {
         if let (false, Some(running), Some(line)) =
             (std::mem::take(&mut self.is_leading), &self.running, line)
@@ -56,8 +60,9 @@ impl EditorState {
 impl App {
     pub fn has_unsaved_edits(&self) -> bool {
         self.session
-            .as_ref()
-            .is_some_and(|session| session.editor.is_unsaved || session.has_unsaved_choices)
+            .iter()
+            .chain(&self.earlier)
+            .any(|session| session.editor.is_unsaved || session.has_unsaved_choices)
     }
 
     pub(super) fn show_editor(&mut self, is_shown: bool) {

@@ -110,6 +110,10 @@ impl Worker {
     pub fn send(&self, message: &Array) {
         self.raw.send(message);
     }
+
+    pub fn end(&self) {
+        self.raw.end();
+    }
 }
 
 impl Drop for Worker {

@@ -240,9 +240,10 @@ impl App {
                 self.host.save(&files[0], &name);
                 session.editor.is_unsaved &= job.saves != session.editor.edited_text;
             }
-            Some(Output::Open(name)) => {
-                self.open(Source::new(files.remove(0).unchecked_into(), name, None))
-            }
+            Some(Output::Open(name)) => self.open(Source {
+                is_derived: true,
+                ..Source::new(files.remove(0).unchecked_into(), name, None)
+            }),
             Some(Output::Attach(key) | Output::AttachParts(key)) => {
                 self.attach(&key, files.into_iter().map(|file| (key.clone(), file)).collect(), true)
             }

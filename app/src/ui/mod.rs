@@ -56,6 +56,8 @@ pub struct App {
     /// The open model stays until this one has been read.
     opening: Option<opening::Opening>,
     session: Option<Session>,
+    /// The model from which a job made the open one. Its worker has ended.
+    earlier: Option<Session>,
     job: Option<jobs::RunningJob>,
     /// A link's view, until its model is open.
     linked: Option<link::Link>,
@@ -219,6 +221,7 @@ impl Component for App {
             uses_full_worker: false,
             opening: None,
             session: None,
+            earlier: None,
             job: None,
             linked: None,
             notice: None,

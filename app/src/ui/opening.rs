@@ -17,11 +17,13 @@ pub struct Source {
     pub(super) url: Option<String>,
     /// Which model of a bundle.
     pub(super) member: usize,
+    /// A job made it from the open model, to which the user can go back.
+    pub(super) is_derived: bool,
 }
 
 impl Source {
     pub fn new(file: web_sys::Blob, name: String, url: Option<String>) -> Self {
-        Self { file, name, url, member: 0 }
+        Self { file, name, url, member: 0, is_derived: false }
     }
 }
 
@@ -66,7 +68,8 @@ impl App {
     }
 
     pub fn open(&mut self, mut source: Source) {
-        if self.has_unsaved_edits()
+        if !source.is_derived
+            && self.has_unsaved_edits()
             && !self.host.confirm(&format!("Open {} and lose your unsaved edits?", source.name))
         {
             return self.cancel_opening();
@@ -144,6 +147,13 @@ impl App {
             .map(|session| session.editor.for_next_model())
             .unwrap_or_default();
         self.job = None;
+        // Where one made model leads to another, the user's own is the one to go back to.
+        self.earlier = self.earlier.take().or(self.session.take()).filter(|_| source.is_derived);
+        if let Some(earlier) = &mut self.earlier {
+            earlier.client.end();
+            earlier.editor.stop();
+            earlier.idle_crew = None;
+        }
         self.session = Some(Session {
             source,
             client,
@@ -157,7 +167,6 @@ impl App {
             callers: Vec::new(),
             framing: Framing::Start,
             is_awaited: true,
-
             selection: None,
             reveals_selection: false,
             focus: None,
@@ -200,6 +209,26 @@ impl App {
             self.cancel_opening();
             return self.fail_to_open(message);
         }
+        // Asking for the same panel again would only crash again.
+        (session.tab, session.selection) = (Tab::Model, None);
+        self.reconnect();
+        self.notice = Some(Notice::Error(format!(
+            "That did not finish: {reason}. Your model, edits and settings are kept."
+        )));
+    }
+
+    pub(super) fn go_back(&mut self) {
+        let Some(mut earlier) = self.earlier.take() else { return };
+        (earlier.framing, self.job) = (Framing::Start, None);
+        self.session = Some(earlier);
+        self.reconnect();
+        self.refresh_function();
+        self.request_text();
+        self.show_link(false);
+    }
+
+    /// Gives the session a new worker, and tells that all it must know.
+    fn reconnect(&mut self) {
         let mut client = self.start_client();
         let Some(session) = &mut self.session else { return };
         client.open(&session.source.file, session.source.member);
@@ -210,11 +239,6 @@ impl App {
             .for_each(|text| client.request(Request::Edit(text.clone())));
         client.request(Request::Marks(session.marks.clone()));
         session.client = client;
-        // Asking for the same panel again would only crash again.
-        (session.tab, session.selection) = (Tab::Model, None);
         session.configure();
-        self.notice = Some(Notice::Error(format!(
-            "That did not finish: {reason}. Your model and edits are kept."
-        )));
     }
 }

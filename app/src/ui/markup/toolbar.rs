@@ -78,6 +78,10 @@ impl App {
             html! { <input type="file" hidden=true aria-label="Model file" ref={&self.nodes.picker} {oninput} /> },
             self.open_button("Open"),
             self.menu(Menu::Samples, "Samples", || self.samples()),
+            self.earlier
+                .as_ref()
+                .map(|earlier| button("link crumb", &earlier.source.name, self.click(App::go_back)))
+                .unwrap_or_default(),
             text("span", "file", self.session.as_ref().map_or("", |session| &session.source.name)),
         ];
         items.push(el(

@@ -14,6 +14,16 @@ fn and_more(total: usize, shown: usize) -> Option<Block> {
 impl Workspace {
     pub fn model_panel(&self, function: usize) -> Result<Panel> {
         let mut blocks = self.placement_verdict(function)?;
+        let (verdict, findings) = self.findings(self.function(function)?.module);
+        blocks.push(Block::text(Tone::Plain, verdict));
+        if !findings.is_empty() {
+            let label = format!("See {}", counted(findings.len() as u64, "finding"));
+            blocks.push(Block::Controls(vec![Control::Link(
+                label,
+                false,
+                Action::Show(Topic::Findings),
+            )]));
+        }
         for (heading, rows) in self.summary(function)? {
             blocks.extend([Block::Heading(heading), Block::Facts(rows)]);
         }
