@@ -70,7 +70,7 @@ def test_an_unknown_code_is_wrong_usage(tmp_path):
         ("real/resnet8_cifar10_int8", "Fully int8", set()),
         ("real/mnist_lstm_int8", "Fully int8", set()),
         ("real/mobilenet_v1_025_224_uint8", "Fully uint8", set()),
-        ("real/selfie_segmentation_fp16", "Float, stored smaller: f16", set()),
+        ("real/selfie_segmentation_fp16", "Float, stored smaller: f16", {"low-op-version"}),
         ("real/kws_dscnn_hybrid", "Dynamic range: int8", {"hybrid-op"}),
     ],
 )

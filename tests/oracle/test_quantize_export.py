@@ -195,15 +195,15 @@ def test_more_room_gives_less_error_and_the_recipe_repeats_it(tmp_path):
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_a_target_keeps_the_ops_that_it_had(preset, tmp_path):
-    def off_the_gpu(path):
+    def too_new(path):
         ops = litelens("inspect", path)["modules"][0]["functions"][0]["ops"]
-        return [op for op in ops if op["device"] != "GPU" and op["name"] != "tfl.dequantize"]
+        return [op for op in ops if "version" in op.get("reason", "")]
 
     target = tmp_path / "out.tflite"
     quantize(CNN, target, preset)
-    assert bool(off_the_gpu(target)) == (preset != "fp16") and not off_the_gpu(CNN)
+    assert bool(too_new(target)) == (preset != "fp16") and not too_new(CNN)
     report = quantize(CNN, target, preset, "--target", "gpu")
-    assert not off_the_gpu(target) and report["tensors"]
+    assert not too_new(target) and report["tensors"]
     assert ("the GPU refuses" in messages(report)) == (preset != "fp16")
     assert report["placement"]["after"]["macs_on_target"] == report["placement"]["before"]["macs"]
     assert distance(run(target.read_bytes()), run(CNN.read_bytes())) < 0.3

@@ -90,7 +90,7 @@ def test_min_max_equals_the_peer_on_real_models(name, tmp_path):
     [
         (rule("dynamic", 4, "BLOCKWISE_32"), 0),
         (rule("dynamic", 2), 0),
-        (rule("dynamic", 4, algorithm_key="OCTAV"), 1e-4),
+        (rule("weight-only", 4, algorithm_key="OCTAV"), 1e-4),
         (rule("dynamic", 8, algorithm_key="MSE"), 1e-6),
     ],
 )

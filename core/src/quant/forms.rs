@@ -155,6 +155,8 @@ fn hybrid(model: &Model, op: &Op, weight: &Type, encoding: Encoding) -> Result<E
             }
         }
         (_, Grouping::Block(_)) => fail!("LiteRT has no blockwise `{name}`"),
+        // Its fast kernel adds 7 to each weight to make it unsigned, so -8 would wrap around.
+        ("fully_connected", _) if bits == 4 => return Ok(Encoding { narrow: true, ..encoding }),
         ("embedding_lookup", _) if row % i64::from(8 / bits) != 0 => {
             fail!("LiteRT's int{bits} `{name}` needs rows that fill whole bytes")
         }

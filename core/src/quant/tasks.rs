@@ -104,6 +104,7 @@ fn fits(declared: &Quantized, encoding: Encoding, axis: usize, mode: Mode) -> bo
         Granularity::Blocks { .. } => false,
     };
     declared.storage.bits() == encoding.bits
+        && (!encoding.narrow || declared.range.0 >= -declared.range.1)
         && is_grouped_alike
         && (matches!(mode, Mode::WeightOnly(_)) || is_symmetric && !declared.storage.is_unsigned())
 }

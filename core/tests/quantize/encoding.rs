@@ -57,6 +57,7 @@ fn every_encoding_stores_what_it_reports() {
             grouping,
             method: [Method::MinMax, Method::Octav, Method::Search][random.usize(..3)],
             balanced: random.bool(),
+            narrow: false,
         };
         let (values, axis) =
             (noise(&mut random, shape.iter().product()), random.usize(..shape.len()));
@@ -164,7 +165,8 @@ fn no_values_give_a_zero_or_infinite_scale() {
         for (grouping, symmetric) in
             [(Grouping::Channel, false), (Grouping::Channel, true), (Grouping::Block(32), true)]
         {
-            let encoding = Encoding { bits: 4, symmetric, grouping, method, balanced: true };
+            let encoding =
+                Encoding { bits: 4, symmetric, grouping, method, balanced: true, narrow: false };
             let encoded =
                 encode(&constant(&[5, 32], rows.as_flattened()), encoding, 0, Keep::Bytes).unwrap();
             assert!(decode(&encoded).iter().all(|at| (at.1 as f32).is_normal()), "{encoding:?}");

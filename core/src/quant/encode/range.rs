@@ -8,7 +8,7 @@ use rten_simd::SimdOp;
 impl Encoding {
     /// As in ai-edge-quantizer, fewer than 8 bits cannot spare their least integer.
     pub fn scheme(&self, axis: Option<usize>) -> Scheme {
-        let narrow_range = self.symmetric && self.bits >= 8;
+        let narrow_range = self.narrow || (self.symmetric && self.bits >= 8);
         Scheme { bits: self.bits, symmetric: self.symmetric, narrow_range, axis, clip: None }
     }
 

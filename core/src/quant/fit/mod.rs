@@ -33,7 +33,10 @@ pub fn fit(
     let item_of: FxHashMap<OpId, usize> = ops.iter().copied().collect();
     let mode = |op: OpId, level: usize| mode(model, op, LEVELS[level], is_dynamic);
     for level in 0..LEVELS.len() {
-        let choice = |op| Choice { mode: mode(op, level), ..Choice::default() };
+        let choice = |op| {
+            let mode = runs_as(model, &model[op], mode(op, level)).unwrap_or_default();
+            Choice { mode, ..Choice::default() }
+        };
         let choices = ops.iter().map(|&(op, _)| (op, choice(op))).collect();
         let tasks = Resolution { choices, ..Resolution::default() }.tasks(model, &scopes.ops);
         let step = tasks.len().div_ceil(20).max(1);

@@ -161,6 +161,7 @@ impl JsonRule {
             grouping: weights.grouping()?,
             method,
             balanced: self.balanced_rounding,
+            narrow: false,
         };
         Ok(match (config.compute_precision, activations) {
             (Compute::Integer, Some(tensor)) => Mode::Static(encoding, tensor.activations()?),

@@ -27,6 +27,8 @@ pub struct Encoding {
     pub method: Method,
     /// A few values round the far way, so that the errors in each channel cancel.
     pub balanced: bool,
+    /// The least integer is not used, even below 8 bits.
+    pub narrow: bool,
 }
 
 /// What shares a scale.
@@ -64,6 +66,7 @@ impl Encoding {
         grouping: Grouping::Channel,
         method: Method::MinMax,
         balanced: false,
+        narrow: false,
     };
 
     /// With the settings that measure best for so many bits.

@@ -1,6 +1,7 @@
 //! The Quantize panel.
 
 mod controls;
+mod names;
 mod preview;
 mod selected;
 mod tables;
@@ -16,6 +17,7 @@ use crate::workspace::quantize::{
 };
 use crate::workspace::{Format, Workspace};
 use preview::{Preview, Survey};
+pub use selected::declared;
 
 const DEFAULT_PRESET: &str = "dynamic-int8";
 /// The size to fit in, in megabytes.
@@ -119,7 +121,7 @@ fn outcome(workspace: &Workspace, survey: &Survey, preview: &Preview) -> Vec<Blo
     let worst = measured.max_by(|a, b| a.1.noise_share().total_cmp(&b.1.noise_share()));
     let worst = worst.map(|(task, fidelity)| {
         let (name, sqnr) =
-            (tables::short_name(workspace, task.key.weight, 40), decibels(fidelity.sqnr_db()));
+            (names::shortened(workspace, task.key.weight, 40), decibels(fidelity.sqnr_db()));
         let share = 100.0 * fidelity.noise_share().sqrt();
         let line = format!(
             "{sqnr}: its error is {share:.2}% of its values (RMS). It takes {}.",

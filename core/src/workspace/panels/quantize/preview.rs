@@ -1,5 +1,6 @@
 //! What a recipe would do, measured a little at a time and remembered.
 
+use super::names::Names;
 use crate::diagnostic::Result;
 use crate::ir::{OpId, ValueId};
 use crate::panel::{Action, Context};
@@ -12,6 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 /// What holds for the model under every recipe.
 pub struct Survey {
     pub scopes: Scopes,
+    pub names: Names,
     owners: FxHashMap<OpId, usize>,
     /// The weights that are integers already, each with its first op.
     pub quantized: Vec<(ValueId, OpId)>,
@@ -30,12 +32,12 @@ impl Survey {
             .ops
             .iter()
             .flat_map(|&op| weight_uses(model, &model[op]).map(move |at| (at.stored, op)));
-        let mut quantized: Vec<_> = uses
-            .filter(|&(value, _)| model[value].ty.quantized().is_some() && seen.insert(value))
-            .collect();
+        let mut quantized: Vec<_> = uses.filter(|&(value, _)| seen.insert(value)).collect();
+        let names = Names::new(workspace, quantized.iter().map(|&(value, _)| value));
+        quantized.retain(|&(value, _)| model[value].ty.quantized().is_some());
         quantized.sort_by_key(|&(value, _)| std::cmp::Reverse(workspace.stored_bytes(value)));
         let (usages, measured) = Default::default();
-        Self { scopes, owners: workspace.owners(), quantized, usages, measured, size: None }
+        Self { scopes, names, owners: workspace.owners(), quantized, usages, measured, size: None }
     }
 
     pub fn fidelity(&self, task: &Task) -> Option<&Fidelity> {
@@ -181,7 +183,7 @@ impl Preview {
             let is_float = fault.is_some() || task.key.storage == Storage::Unchanged;
             let reason = fault.or_else(|| task.note.clone())?;
             let outcome = if is_float { "left float".into() } else { task.mode().to_string() };
-            Some((reason, outcome, super::tables::short_name(workspace, task.key.weight, 30)))
+            Some((reason, outcome, super::names::shortened(workspace, task.key.weight, 30)))
         };
         let notes: Vec<_> = self.tasks.iter().filter_map(note).collect();
         let grouped = grouped_notes(

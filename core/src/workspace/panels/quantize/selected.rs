@@ -1,8 +1,8 @@
 //! The selected op: its own scheme, and a close look at each of its weights.
 
 use super::controls;
+use super::names::shortened;
 use super::preview::{Preview, Survey, usage};
-use super::tables::short_name;
 use crate::diagnostic::Result;
 use crate::format::{count, counted, number};
 use crate::ir::{Granularity, OpId, Quantized, ValueId};
@@ -18,7 +18,9 @@ const MOST_BARS: usize = 256;
 
 /// The last blocks, with the weight and the task that they are about.
 #[derive(Default)]
-pub struct Cache(Option<((ValueId, Option<Key>), Vec<Block>)>);
+pub struct Cache(Option<(About, Vec<Block>)>);
+
+type About = (ValueId, Option<Key>);
 
 pub fn blocks(
     workspace: &Workspace,
@@ -59,7 +61,7 @@ pub fn blocks(
         weights.iter().find(|(operand, _)| Some(*operand) == picked).or(weights.first())?;
     let (task, stored) = (task_of(operand), ops::stored_weight(model, value)?);
     let title = format!("Op {}: {}", workspace.numbers[id.index()], ops::short_name(op));
-    let name = format!("`{}`, {}", short_name(workspace, stored, 60), model[stored].ty.label());
+    let name = format!("`{}`, {}", shortened(workspace, stored, 60), model[stored].ty.label());
     let mut blocks = vec![Block::heading(title), Block::text(Tone::Quiet, name)];
     if weights.len() > 1 {
         let link = |&(other, _): &(usize, ValueId)| {
@@ -70,15 +72,42 @@ pub fn blocks(
         blocks.push(Block::Controls(weights.iter().take(32).map(link).collect()));
     }
     blocks.extend(task.and_then(|task| choice(workspace, survey, preview, id, task, context)));
-    let key = (value, task.map(|task| task.key));
-    cache.0.take_if(|(known, _)| *known != key);
-    let (_, details) = cache.0.get_or_insert_with(|| {
+    blocks.extend(cache.details(workspace, value, stored, task));
+    Some(Block::Card(blocks))
+}
+
+/// For the Op panel: the error of the constant `stored` under the parameters that a quantize or
+/// stats op between it and the selected op declares.
+pub fn declared(workspace: &mut Workspace, context: &Context, stored: usize) -> Option<Block> {
+    let model = &workspace.model;
+    let op = &model[*workspace.functions.get(context.function)?.ops.get(context.op? as usize)?];
+    let stored = model.value_id(stored)?;
+    let is_declared = |value: &&ValueId| {
+        ops::stored_weight(model, **value) == Some(stored)
+            && quant::declaration(model, **value).is_some()
+    };
+    let value = *op.operands.iter().chain(&op.results).find(is_declared)?;
+    let mut cache = std::mem::take(&mut workspace.caches.quantize.selected);
+    let blocks = cache.details(workspace, value, stored, None);
+    workspace.caches.quantize.selected = cache;
+    Some(Block::Card(blocks))
+}
+
+impl Cache {
+    fn details(
+        &mut self,
+        workspace: &Workspace,
+        value: ValueId,
+        stored: ValueId,
+        task: Option<&Task>,
+    ) -> Vec<Block> {
+        let key = (value, task.map(|task| task.key));
+        self.0.take_if(|(known, _)| *known != key);
         let failure =
             |error| vec![Block::text(Tone::Error, format!("It is left as it is: {error}."))];
-        (key, details(workspace, value, stored, task).unwrap_or_else(failure))
-    });
-    blocks.extend(details.iter().cloned());
-    Some(Block::Card(blocks))
+        let compute = || (key, details(workspace, value, stored, task).unwrap_or_else(failure));
+        self.0.get_or_insert_with(compute).1.clone()
+    }
 }
 
 fn choice(
@@ -217,7 +246,7 @@ fn integers(workspace: &Workspace, stored: ValueId) -> Result<Vec<Block>> {
     let usage = usage(workspace, stored)?;
     let ((least, greatest), (low, high)) = (usage.range, usage.used);
     let text = format!(
-        "It uses {low} to {high} of {least} to {greatest}, and {} of those {} integers. {} at an end of the range: a few per scale are normal, and many mean that values were clipped.",
+        "It uses {low} to {high} of {least} to {greatest}, and {} of those {} integers. {} at an end of the range: one for each scale is normal, and many more mean that values were clipped.",
         count(usage.levels as u64),
         count((greatest - least + 1) as u64),
         match usage.saturated {

@@ -12,7 +12,6 @@ use crate::workspace::quantize::{decibels, percent};
 const SORT: &str = "weights-sort";
 const SHOWN: &str = "weights-shown";
 const FIRST_SHOWN: usize = 15;
-const NAME_LEN: usize = 13;
 const PENDING: &str = "…";
 
 /// The key of each column, its title, and whether its first click sorts downwards.
@@ -33,25 +32,6 @@ const INTEGER_COLUMNS: &Columns = &[
     ("used", "Range used", false),
     ("clipped", "At its ends", true),
 ];
-
-/// Names are paths, whose last parts but one tell most: `…/conv_12/weights`.
-pub fn short_name(workspace: &Workspace, value: ValueId, most: usize) -> String {
-    let name = workspace.shown_name(value);
-    let name = name.split(';').next().unwrap_or_default();
-    let mut parts: Vec<&str> = name.split('/').collect();
-    while name.len() > most
-        && parts.len() > 1
-        && !parts[parts.len() - 1].contains(|c: char| c.is_ascii_digit())
-        && parts.iter().any(|part| part.contains(|c: char| c.is_ascii_digit()))
-    {
-        parts.pop();
-    }
-    let name = parts.join("/");
-    match name.chars().count().checked_sub(most) {
-        Some(excess @ 1..) => ['…'].into_iter().chain(name.chars().skip(excess + 1)).collect(),
-        _ => name,
-    }
-}
 
 struct View<'c> {
     context: &'c Context,
@@ -169,7 +149,7 @@ pub fn weights(
             None => [PENDING; 3].map(String::from),
         };
         let sizes = [task.bytes, bytes_after(survey, task)].map(|bytes| scaled(bytes, "B"));
-        let name = short_name(workspace, task.key.weight, NAME_LEN);
+        let name = survey.names.brief(workspace, task.key.weight);
         view.row(
             workspace,
             survey,
@@ -179,6 +159,8 @@ pub fn weights(
     };
     let rows = visible_weights(workspace, survey, preview, context).into_iter().map(row).collect();
     let mut blocks = view.table("Float weights", rows, preview.tasks.len());
+    let color = Control::Link("Colour the graph by error".into(), false, Action::Color);
+    blocks.insert(1, Block::Controls(vec![color]));
     blocks.push(Block::text(Tone::Quiet, "SQNR is signal over noise: 40 dB is an error of 1%, and 20 dB one of 10%. Click a row to choose for its op alone."));
     blocks
 }
@@ -207,7 +189,7 @@ pub fn quantized(workspace: &Workspace, survey: &Survey, context: &Context) -> V
             usage(row).map(|usage| [usage.used_share(), usage.saturated_share()].map(percent));
         let size = scaled(workspace.stored_bytes(value), "B");
         let cells =
-            [short_name(workspace, value, NAME_LEN), size, model[value].ty.element_label().into()];
+            [survey.names.brief(workspace, value), size, model[value].ty.element_label().into()];
         let shares = shares.unwrap_or([unknown; 2].map(String::from));
         view.row(workspace, survey, op, cells.into_iter().chain(shares).collect())
     };
