@@ -74,6 +74,10 @@ pub fn build(shell: &Shell, is_draft: bool) -> Result<()> {
     shell.remove_path(PARTS)?;
     shell.create_dir(PARTS)?;
     build_modules(shell, is_draft, PARTS)?;
+    // Yew marks elements with ids that are unique only within one module. The side panel lies inside
+    // the UI, which would otherwise take its clicks for its own.
+    let side = "target/bindings/side.js";
+    shell.write_file(side, shell.read_file(side)?.replace(".__yew_", ".__yew_side_"))?;
     let scripts = ["first", "view", "compute", "compute-relaxed", "side", "editor"];
     let entries = scripts.map(|name| format!("www/{name}.js"));
     bundle(shell, &[&entries[..], &[format!("--outdir={PARTS}")]].concat())?;
