@@ -1,6 +1,7 @@
 //! Where each op runs: where its file says, or else where the runtime would put it. Then what
 //! that costs, and how to do better.
 
+pub mod assign;
 mod catalog;
 mod cost;
 mod facts;
@@ -10,7 +11,10 @@ mod predict;
 mod profile;
 pub mod report;
 mod requirement;
+pub mod rewrite;
+pub mod solve;
 mod support;
+pub mod tac;
 
 pub use catalog::BUILT_IN;
 pub use cost::{Cost, Measured};
@@ -49,6 +53,8 @@ pub enum Basis {
     /// Predicted to run on the target.
     Delegated,
     OffTarget(Cause, Name),
+    /// Where a plan that no runtime follows would put it.
+    WhatIf,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -93,7 +99,7 @@ pub fn place(model: &Model, profile: &Profile, number: &dyn Fn(OpId) -> usize) -
 struct Scope {
     /// Every op, in source order.
     ops: Vec<OpId>,
-    /// Those with an open op that the file lists.
+    /// Those with a TFLite op that the file lists.
     blocks: Vec<BlockId>,
     /// By op.
     declared: Vec<Option<Name>>,
@@ -104,21 +110,22 @@ struct Scope {
 impl Scope {
     fn new(model: &Model) -> Self {
         let (declared, mut ops) = (ops::declared_devices(model), Vec::new());
-        let mut is_open = vec![false; model.ops.len()];
+        let mut is_covered = vec![false; model.ops.len()];
         for document in &model.documents {
             // In a module from a `.tflite` file, even a StableHLO op is a TFLite op.
             let version = model[document.module].attr(crate::tflite::dialect::SCHEMA_VERSION);
             for id in model.descendants(document.module, |_| true) {
                 let name = &model[id].name;
-                is_open[id.index()] = declared[id.index()].is_none()
-                    && (name.starts_with("tfl.")
-                        || (version.is_some() && crate::tflite::has_builtin(name)));
+                is_covered[id.index()] = name.starts_with("tfl.")
+                    || (version.is_some() && crate::tflite::has_builtin(name));
                 ops.push(id);
             }
         }
+        let is_open =
+            is_covered.iter().zip(&declared).map(|(&is, device)| is && device.is_none()).collect();
         let holders = ops.iter().filter(|&&id| ops::wrapped(model, id).is_none());
         let has_work = |&block: &BlockId| {
-            model[block].ops.iter().any(|&op| is_open[op.index()] && !model[op].implicit)
+            model[block].ops.iter().any(|&op| is_covered[op.index()] && !model[op].implicit)
         };
         let modules = model.documents.iter().map(|document| &document.module);
         let blocks = modules.chain(holders).flat_map(|&id| model[id].blocks()).filter(has_work);

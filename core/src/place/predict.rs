@@ -2,7 +2,7 @@
 
 use super::graph::Graph;
 use super::partition::Split;
-use super::profile::{Keep, Profile, Weights};
+use super::profile::{Keep, Partitioning, Profile, Weights};
 use super::support::Support;
 use super::{Cause, HOST, Placement};
 use crate::format::counted;
@@ -52,6 +52,18 @@ impl<'m> Site<'m> {
                 .map_or_else(|reason| Verdict::Refused(reason.into()), |()| Verdict::Accepted),
         };
         let mut verdicts: Vec<Verdict> = graph.nodes.iter().map(verdict).collect();
+        let mut is_needed = vec![false; verdicts.len()];
+        for (node, &id) in graph.nodes.iter().enumerate().rev().filter(|_| support.has_followers) {
+            if verdicts[node] == Verdict::Accepted
+                && !is_needed[node]
+                && support.follows_readers(&model[id])
+            {
+                let reason = format!("no op that {} takes reads it", profile.title());
+                verdicts[node] = Verdict::Refused(reason.into());
+            }
+            let producers = model[id].operands.iter().filter_map(|&value| graph.producer(value));
+            producers.for_each(|before| is_needed[before] |= verdicts[node] == Verdict::Accepted);
+        }
         for &node in graph.dynamic.iter().filter(|_| profile.static_shapes_only) {
             let own = match &verdicts[node] {
                 Verdict::Given { .. } => continue,
@@ -72,7 +84,29 @@ impl<'m> Site<'m> {
 
     /// As if the device took the refused nodes that `is_fixed` names.
     pub fn outcome(&self, is_fixed: &dyn Fn(usize) -> bool) -> Outcome {
-        let (count, policy) = (self.verdicts.len(), &self.profile.partitions);
+        self.outcome_under(&self.profile.partitions, is_fixed)
+    }
+
+    pub fn outcome_under(
+        &self,
+        policy: &Partitioning,
+        is_fixed: &dyn Fn(usize) -> bool,
+    ) -> Outcome {
+        let mut outcome = self.choice_of_runtime(policy, is_fixed);
+        for (is_delegated, verdict) in outcome.is_delegated.iter_mut().zip(&self.verdicts) {
+            if let Verdict::Given { is_target } = verdict {
+                *is_delegated = *is_target;
+            }
+        }
+        outcome
+    }
+
+    fn choice_of_runtime(
+        &self,
+        policy: &Partitioning,
+        is_fixed: &dyn Fn(usize) -> bool,
+    ) -> Outcome {
+        let count = self.verdicts.len();
         let whole = |is_delegated| Outcome { is_delegated: vec![is_delegated; count], split: None };
         if self.veto(is_fixed).is_some() || policy.max == Some(0) {
             return whole(false);

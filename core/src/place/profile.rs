@@ -107,6 +107,8 @@ pub struct Rule {
     pub max_version: Option<i64>,
     /// The profile's own `types` and `require` do not apply.
     pub exempt: bool,
+    /// The op is taken only if one that reads it is.
+    pub follows_readers: bool,
     /// Besides the profile's types.
     pub operand_types: Vec<String>,
     pub result_types: Vec<String>,

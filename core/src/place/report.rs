@@ -2,6 +2,7 @@
 
 use super::cost::{Cost, Measured, Prices, whole_nanoseconds};
 use super::predict::{Site, Verdict};
+use super::profile::Partitioning;
 use super::support::Support;
 use super::{Profile, Scope, partition};
 use crate::ir::{BlockId, Model, Name, OpId};
@@ -60,6 +61,8 @@ impl Coverage {
 #[derive(Clone, Default)]
 pub struct Partition {
     pub device: Name,
+    /// Only TAC parts ops by it.
+    pub inference_type: Option<ops::InferenceType>,
     pub ops: Vec<OpId>,
     /// Of the tensors that it reads from the other side, and that the other side reads from it.
     pub bytes_in: u64,
@@ -133,6 +136,24 @@ pub fn refusals(model: &Model, profile: &Profile) -> Vec<Option<Name>> {
         }
     }
     reasons
+}
+
+/// The cap that gives the lowest cost, and that cost. Of equal ones, the lowest.
+pub fn best_cap(model: &Model, profile: &Profile, measured: &Measured) -> (usize, f64) {
+    const CAPS: [usize; 8] = [1, 2, 3, 4, 6, 8, 16, 64];
+    let (scope, support, mut costs) = (Scope::new(model), Support::new(profile), [0.0; CAPS.len()]);
+    for &block in &scope.blocks {
+        let site = scope.site(model, block, &support);
+        let prices = Prices::new(&site, measured);
+        for (max, cost) in CAPS.into_iter().zip(&mut costs) {
+            let policy = Partitioning { max: Some(max), ..profile.partitions.clone() };
+            *cost += prices.cost(&site.outcome_under(&policy, &|_| false).is_delegated).total();
+        }
+    }
+    CAPS.into_iter()
+        .zip(costs.map(whole_nanoseconds))
+        .min_by(|a, b| a.1.total_cmp(&b.1))
+        .unwrap_or_default()
 }
 
 /// One for each block with an op to place.

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 
 pub struct Support<'p> {
     pub profile: &'p Profile,
+    pub has_followers: bool,
     /// By whether the op is custom, and its name.
     rules: FxHashMap<(bool, &'p str), Vec<&'p Rule>>,
 }
@@ -18,6 +19,13 @@ fn either(choices: &[String]) -> String {
     match choices.split_last() {
         Some((last, others)) if !others.is_empty() => format!("{} or {last}", others.join(", ")),
         _ => format!("only {}", choices.concat()),
+    }
+}
+
+fn key(op: &Op) -> (bool, &str) {
+    match op.name == ops::CUSTOM {
+        true => (true, ops::short_name(op)),
+        false => (false, op.name.strip_prefix("tfl.").unwrap_or(&op.name)),
     }
 }
 
@@ -37,16 +45,20 @@ impl<'p> Support<'p> {
                 }
             }
         }
-        Self { profile, rules }
+        Self {
+            profile,
+            rules,
+            has_followers: profile.rules.iter().any(|rule| rule.follows_readers),
+        }
+    }
+
+    pub fn follows_readers(&self, op: &Op) -> bool {
+        self.rules.get(&key(op)).is_some_and(|rules| rules.iter().any(|rule| rule.follows_readers))
     }
 
     /// The reason is what was found, then `; ` and what the device takes.
     pub fn check(&self, graph: &Graph, op: &Op) -> Result<(), String> {
-        let (device, is_custom) = (self.profile.title(), op.name == ops::CUSTOM);
-        let name = match is_custom {
-            true => ops::short_name(op),
-            false => op.name.strip_prefix("tfl.").unwrap_or(&op.name),
-        };
+        let (device, (is_custom, name)) = (self.profile.title(), key(op));
         let Some(rules) = self.rules.get(&(is_custom, name)) else {
             let kind = if is_custom { "custom op" } else { "kernel for" };
             return Err(format!("{device} has no {kind} `{name}`"));

@@ -165,6 +165,7 @@ impl Workspace {
         let basis = match placement.basis {
             Basis::None => "the file names none",
             Basis::Declared => "from the file",
+            Basis::WhatIf => "what-if",
             _ => "predicted",
         };
         let mut facts = vec![

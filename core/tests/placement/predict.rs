@@ -1,21 +1,7 @@
 //! The GPU prediction, and the precision of each op.
 
-mod common;
-
-use common::*;
-
-/// A function of these lines. `T` is a small float tensor, `Q` a quantized one, and `%x`, `%q` inputs.
-fn function(lines: &[&str]) -> String {
-    let text = format!("func.func @main(%x: T, %q: Q) {{\n{}\nreturn\n}}", lines.join("\n"));
-    let word = |word: &str| word.replace("T", "\u{1}").replace("Q", "\u{2}");
-    let is_alias = |piece: &str| piece.chars().filter(char::is_ascii_alphabetic).count() == 1;
-    let text: String = text
-        .split_inclusive([' ', '\n', '('])
-        .map(|piece| if is_alias(piece) { word(piece) } else { piece.into() })
-        .collect();
-    text.replace('\u{1}', "tensor<1x2x2x4xf32>")
-        .replace('\u{2}', "tensor<1x2x2x4x!quant.uniform<i8:f32, 0.5>>")
-}
+use crate::common::*;
+use crate::function;
 
 /// The device and the reason of each op that is not a constant or the return.
 fn placed(lines: &[&str]) -> Vec<(String, String)> {

@@ -1,0 +1,400 @@
+//! A plan in words, for the panel and the CLI.
+
+use super::{Shown, WhatIf, keys};
+use crate::format::{count, counted, number, scaled};
+use crate::ir::OpId;
+use crate::ops;
+use crate::panel::{Action, Block, Column, Control, Row, Table, Tone};
+use crate::place::HOST;
+use crate::place::report::{Blocker, Coverage, Gain, Kind, Partition};
+use crate::workspace::Workspace;
+
+/// To three digits.
+pub fn duration(microseconds: f64) -> String {
+    let (amount, unit) = match microseconds.abs() {
+        ..999.5 => (microseconds, "µs"),
+        ..999_500.0 => (microseconds / 1e3, "ms"),
+        _ => (microseconds / 1e6, "s"),
+    };
+    let step = if amount.abs() >= 100.0 {
+        1.0
+    } else if amount.abs() >= 10.0 {
+        10.0
+    } else {
+        100.0
+    };
+    format!("{} {unit}", number((amount * step).round() / step))
+}
+
+/// Never 0% or 100% for what is not.
+fn percent(share: f32) -> String {
+    match share {
+        0.0 | 1.0 | 0.005..0.995 => format!("{}%", (share * 100.0).round() as u32),
+        ..0.5 => "under 1%".into(),
+        _ => "over 99%".into(),
+    }
+}
+
+struct Writer<'w> {
+    workspace: &'w Workspace,
+    /// By op.
+    owners: Vec<usize>,
+    /// The most entries of one list.
+    most: usize,
+}
+
+impl<'w> Writer<'w> {
+    fn new(workspace: &'w Workspace, most: usize) -> Self {
+        Self { workspace, owners: workspace.function_indices(), most }
+    }
+
+    fn device(&self) -> String {
+        let Some(options) = self.workspace.tac_options() else {
+            return self.workspace.profile().title().into();
+        };
+        let devices = options.devices.iter().filter(|&device| device != HOST);
+        let devices: Vec<&str> = devices.map(|device| device.as_str()).collect();
+        if devices.is_empty() { "an accelerator".into() } else { devices.join(" or ") }
+    }
+
+    fn cost(&self, cost: f64) -> String {
+        match self.workspace.tac_options() {
+            Some(_) if cost < 1e3 => format!("{} units", number(cost)),
+            Some(_) => format!("{} units", scaled(cost as u64, "")),
+            None => duration(cost),
+        }
+    }
+
+    fn name(&self, op: OpId) -> String {
+        let Workspace { model, functions, numbers, .. } = self.workspace;
+        let name = format!("op {} `{}`", numbers[op.index()], ops::short_name(&model[op]));
+        if functions.len() == 1 {
+            name
+        } else {
+            format!("{name} in @{}", functions[self.owners[op.index()]].name)
+        }
+    }
+
+    fn go_to(&self, op: OpId) -> Option<Action> {
+        let go = Action::GoTo {
+            function: self.owners[op.index()],
+            op: self.workspace.numbers[op.index()],
+        };
+        (!self.workspace.model[op].implicit).then_some(go)
+    }
+
+    /// Says how many of a list are left out, with a button for more.
+    fn rest(&self, total: usize) -> Option<Block> {
+        let more = Action::set(keys::ROWS, self.most.saturating_mul(5).to_string());
+        let left = total.checked_sub(self.most).filter(|&left| left > 0)?;
+        Some(Block::Controls(vec![Control::Link(
+            format!("Show more ({} left)", count(left as u64)),
+            false,
+            more,
+        )]))
+    }
+
+    fn gain(&self, gain: Gain) -> String {
+        let ops = counted(gain.ops.unsigned_abs(), "more op");
+        match (gain.ops, gain.cost) {
+            (1.., 0.0..) => {
+                format!("would put {ops} on {} and save {}", self.device(), duration(gain.cost))
+            }
+            (1.., _) => {
+                format!("would put {ops} on {} but add {}", self.device(), duration(-gain.cost))
+            }
+            (_, saved) if saved > 0.0 => format!("would save {}", duration(saved)),
+            _ => "would win nothing".into(),
+        }
+    }
+
+    fn summary(&self, total: &Coverage) -> Vec<Block> {
+        let (workspace, device) = (self.workspace, self.device());
+        let [on_target, all] = [total.ops_on_target, total.ops].map(|ops| ops as u64);
+        let mut verdict =
+            format!("{} of {} would run on {device}", count(on_target), counted(all, "op"));
+        verdict += &match (total.blockers as u64, total.stranded as u64) {
+            (0, _) => ".".into(),
+            (blockers, 0) => format!(". It refuses {}.", count(blockers)),
+            (blockers, stranded) => {
+                format!(". It refuses {}, which strands {} more.", count(blockers), count(stranded))
+            }
+        };
+        let mut blocks = vec![
+            Block::text(Tone::Verdict, verdict),
+            Block::Share(format!("{} of the ops", percent(total.op_share())), total.op_share()),
+        ];
+        let macs = format!("{} of the {}", percent(total.mac_share()), scaled(total.macs, "MACs"));
+        blocks.extend((total.macs > 0).then(|| Block::Share(macs, total.mac_share())));
+        let is_tac = workspace.tac_options().is_some();
+        blocks.push(Block::Readings(vec![
+            (
+                if is_tac { "TAC's cost" } else { "Estimated time" }.into(),
+                self.cost(total.cost.total()),
+            ),
+            (format!("{HOST} alone"), self.cost(total.host_only)),
+            (
+                if is_tac { "Subgraphs" } else { "Partitions" }.into(),
+                count(total.partitions as u64),
+            ),
+        ]));
+        if !is_tac && total.host_only < total.cost.total() {
+            let note =
+                "Starting partitions and moving tensors is estimated to cost more than it saves.";
+            blocks.push(Block::text(Tone::Warning, note));
+        }
+        if let Some((option, value)) = workspace.delegate_option() {
+            blocks.extend([
+                Block::text(Tone::Plain, "This needs a delegate option:"),
+                Block::Code(format!("{option} = {value}")),
+            ]);
+        } else if !is_tac && workspace.profile().partitions.max != workspace.default_cap() {
+            blocks.push(Block::text(
+                Tone::Warning,
+                "What-if: this runtime has no option that sets the most partitions.",
+            ));
+        }
+        blocks
+    }
+
+    fn blockers(&self) -> Vec<Block> {
+        let reports = self.workspace.reports();
+        let worth = |gain: Option<Gain>| gain.map_or(f64::NEG_INFINITY, |gain| gain.cost);
+        let mut blockers: Vec<&Blocker> =
+            reports.iter().flat_map(|report| &report.blockers).collect();
+        blockers.sort_by(|a, b| worth(b.gain).total_cmp(&worth(a.gain)));
+        let item = |blocker: &&Blocker| {
+            let strands = (blocker.stranded > 0)
+                .then(|| format!(" It strands {}.", counted(blocker.stranded as u64, "op")));
+            let gain = blocker.gain.map(|gain| format!(" Fixing it {}.", self.gain(gain)));
+            let note = format!(
+                "{}.{}{}",
+                sentence(&blocker.reason),
+                strands.unwrap_or_default(),
+                gain.unwrap_or_default()
+            );
+            Block::Item(self.name(blocker.op), note, self.go_to(blocker.op))
+        };
+        let mut blocks = Vec::new();
+        if let Some(first) = blockers.first() {
+            blocks.push(Block::heading(if first.gain.is_some() {
+                "Blockers, the costliest first"
+            } else {
+                "Refused ops"
+            }));
+            blocks
+                .extend(blockers.iter().take(self.most).map(item).chain(self.rest(blockers.len())));
+        }
+        let mut kinds: Vec<&Kind> = reports
+            .iter()
+            .flat_map(|report| &report.kinds)
+            .filter(|kind| kind.ops.len() > 1)
+            .collect();
+        kinds.sort_by(|a, b| worth(b.gain).total_cmp(&worth(a.gain)));
+        let item = |kind: &&Kind| {
+            let gain = kind
+                .gain
+                .map(|gain| format!(" Fixing all {}.", self.gain(gain)))
+                .unwrap_or_default();
+            let title =
+                format!("{} like {}", counted(kind.ops.len() as u64, "op"), self.name(kind.ops[0]));
+            Block::Item(title, format!("{}.{gain}", sentence(&kind.limit)), self.go_to(kind.ops[0]))
+        };
+        blocks.extend((!kinds.is_empty()).then(|| Block::heading("Blockers that share a limit")));
+        blocks.extend(kinds.iter().take(self.most).map(item).chain(self.rest(kinds.len())));
+        blocks
+    }
+
+    fn partitions(&self) -> Vec<Block> {
+        let all = self.workspace.reports().iter().flat_map(|report| &report.partitions);
+        let row = |partition: &Partition| {
+            let ty = partition
+                .inference_type
+                .map(|ty| format!(" {}", ty.name().trim_start_matches("QUANTIZED_")));
+            let cells = [
+                format!("{}{}", partition.device, ty.unwrap_or_default()),
+                count(partition.ops.len() as u64),
+                scaled(partition.bytes_in, "B"),
+                scaled(partition.bytes_out, "B"),
+                self.cost(partition.cost).trim_end_matches(" units").into(),
+            ];
+            Row {
+                cells: cells.into(),
+                action: partition.ops.first().and_then(|&op| self.go_to(op)),
+                ..Row::default()
+            }
+        };
+        let [label, cost] = if self.workspace.tac_options().is_some() {
+            ["Subgraphs", "Cost"]
+        } else {
+            ["Partitions", "Est. time"]
+        };
+        let numbers = ["Ops", "Crosses in", "Crosses out", cost].map(Column::number);
+        let columns = [Column::text("Device")].into_iter().chain(numbers).collect();
+        let table = Table {
+            label: label.into(),
+            columns,
+            rows: all.clone().take(self.most).map(row).collect(),
+        };
+        [Block::heading(format!("{label}, in running order")), Block::Table(table)]
+            .into_iter()
+            .chain(self.rest(all.count()))
+            .collect()
+    }
+
+    fn rewrites(&self) -> Vec<Block> {
+        let (workspace, device) = (self.workspace, self.device());
+        let Some(rewritten) = workspace.rewritten().filter(|_| workspace.tac_options().is_none())
+        else {
+            return Vec::new();
+        };
+        let (before, after) = (workspace.predicted_total(), workspace.planned().predicted_total());
+        let mut blocks = vec![Block::heading("Rewrites")];
+        blocks.push(match rewritten.applied.len() as u64 {
+            0 if before.blockers == 0 => {
+                Block::text(Tone::Plain, format!("None is needed: {device} refuses no op."))
+            }
+            0 => Block::text(Tone::Plain, "No rewrite lowers the estimated time."),
+            changed => Block::text(
+                Tone::Verdict,
+                format!(
+                    "Rewriting {} puts {} of {} on {device}, and takes the estimate from {} to {}.",
+                    counted(changed, "op"),
+                    count(after.ops_on_target as u64),
+                    counted(after.ops as u64, "op"),
+                    duration(before.cost.total()),
+                    duration(after.cost.total()),
+                ),
+            ),
+        });
+        if rewritten.applied.iter().any(|applied| applied.is_lossy) {
+            blocks.push(Block::text(
+                Tone::Warning,
+                "Some ops change their inference type, so outputs round differently.",
+            ));
+        }
+        let items = rewritten.applied.iter().take(self.most).map(|applied| {
+            Block::Item(
+                self.name(applied.op),
+                format!("Becomes {}.", applied.how),
+                self.go_to(applied.op),
+            )
+        });
+        let items: Vec<Block> = items.chain(self.rest(rewritten.applied.len())).collect();
+        blocks.extend((!items.is_empty()).then(|| Block::Fold("What changes".into(), items)));
+        if let (Some((cap, cost)), Some(option)) =
+            (rewritten.better_cap, &workspace.profile().partitions.option)
+        {
+            let note = format!(
+                "With the delegate option `{option} = {cap}`, the estimate is {}.",
+                duration(cost)
+            );
+            let set = Action::set(&keys::cap(&workspace.profile().name), cap.to_string());
+            blocks.extend([
+                Block::text(Tone::Plain, note),
+                Block::Controls(vec![Control::Button(
+                    format!("Allow {}", counted(cap as u64, "partition")),
+                    set,
+                )]),
+            ]);
+        }
+        blocks
+    }
+
+    fn what_if(&self, WhatIf { best, picked }: &WhatIf) -> Vec<Block> {
+        let (workspace, planned) = (self.workspace, self.workspace.planned());
+        let title = if best.is_optimal { "Optimal" } else { "Best found" };
+        let mut readings = vec![(
+            picked.as_ref().map_or("Predicted", |_| "Annotated").into(),
+            self.cost(planned.predicted_total().cost.total()),
+        )];
+        readings.extend(picked.as_ref().map(|(_, cost)| ("TAC's pick".into(), self.cost(*cost))));
+        readings.push((title.into(), self.cost(best.cost)));
+        let proof = match best.is_optimal {
+            true => "No plan within the cap and the pins costs less.".into(),
+            false => format!("No plan costs less than {}.", self.cost(best.lower_bound)),
+        };
+        let note = format!(
+            "A device and an inference type for each op. No runtime can be told to follow it. {proof}"
+        );
+        let mut blocks = vec![
+            Block::heading("Best assignment (what-if)"),
+            Block::Readings(readings),
+            Block::text(Tone::Quiet, note),
+        ];
+        let label = |shown: Shown, op: OpId| {
+            let assigned = workspace.assigned(shown, op)?;
+            let ty = assigned
+                .inference_type
+                .map(|ty| format!(" {}", ty.name().trim_start_matches("QUANTIZED_")));
+            Some(format!("{}{}", assigned.device, ty.unwrap_or_default()))
+        };
+        let mut predicted = vec![None; planned.model.ops.len()];
+        for partition in planned.reports().iter().flat_map(|report| &report.partitions) {
+            partition.ops.iter().for_each(|op| predicted[op.index()] = Some(&partition.device));
+        }
+        let moves =
+            workspace.functions.iter().flat_map(|function| &function.ops).filter_map(|&op| {
+                let (from, to) =
+                    (predicted[workspace.heir(op)?.index()]?.to_string(), label(Shown::Best, op)?);
+                let from = label(Shown::Picked, op).unwrap_or(from);
+                (from != to).then_some((op, from, to))
+            });
+        let moves: Vec<_> = moves.collect();
+        let row = |(op, from, to): &(OpId, String, String)| Row {
+            cells: vec![self.name(*op), from.clone(), to.clone()],
+            action: self.go_to(*op),
+            ..Row::default()
+        };
+        let columns = ["Op", picked.as_ref().map_or("Predicted", |_| "TAC's pick"), title]
+            .map(Column::text)
+            .into();
+        let table = Table {
+            label: "Ops that differ".into(),
+            columns,
+            rows: moves.iter().take(self.most).map(row).collect(),
+        };
+        let inner = [Block::Table(table)].into_iter().chain(self.rest(moves.len())).collect();
+        blocks.extend((!moves.is_empty()).then(|| {
+            Block::Fold(format!("{} would differ", counted(moves.len() as u64, "op")), inner)
+        }));
+        blocks
+    }
+}
+
+fn sentence(reason: &str) -> String {
+    let mut characters = reason.chars();
+    characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
+}
+
+/// The summary, and the details. Lists end after `most` entries.
+pub fn prediction_blocks(workspace: &Workspace, most: usize) -> [Vec<Block>; 2] {
+    let (writer, total) = (Writer::new(workspace, most), workspace.predicted_total());
+    if total.ops == 0 {
+        return [vec![Block::text(Tone::Plain, "There is no TFLite op to place.")], Vec::new()];
+    }
+    let basis = match (workspace.tac_options(), workspace.measured_ops() as u64) {
+        (Some(_), _) => "Its units are not times.".into(),
+        (_, 0) => "Times are estimates, from MACs, bytes moved and a price per partition.".into(),
+        (_, measured) => format!(
+            "The {HOST} times of {} are measured; the rest are estimates.",
+            counted(measured, "op")
+        ),
+    };
+    let several = if workspace.reports().len() > 1 { " Each function counts once." } else { "" };
+    let note = Block::text(
+        Tone::Quiet,
+        format!("Predicted for {}. {basis}{several}", workspace.runtime()),
+    );
+    [writer.summary(&total), [writer.blockers(), writer.partitions(), vec![note]].concat()]
+}
+
+/// The rewrites, and the assignment.
+pub fn optimized_blocks(workspace: &Workspace, most: usize) -> [Vec<Block>; 2] {
+    let writer = Writer::new(workspace, most);
+    let what_if = workspace.what_if().map(|what_if| match what_if {
+        Ok(what_if) => writer.what_if(what_if),
+        Err(error) => vec![Block::text(Tone::Error, format!("{}.", sentence(&error.to_string())))],
+    });
+    [writer.rewrites(), what_if.unwrap_or_default()]
+}
