@@ -1,7 +1,7 @@
 //! A compute worker: runs a panel's job, writes a file, or reads a second one beside the model.
 
 use crate::protocol::{Job, Outcome, Task, decode, encode, unpack_scene};
-use js_sys::{Array, Function, Uint8Array};
+use js_sys::{Array, Function};
 use litelens::diagnostic::{Diagnostic, Error};
 use litelens::layout::write_svg;
 use litelens::limits;
@@ -9,7 +9,14 @@ use litelens::panel::Context;
 use litelens::workspace::{Work, Workspace};
 use std::cell::RefCell;
 use std::io::{self, BufWriter, Write};
-use wasm_bindgen::JsValue;
+use wasm_bindgen::prelude::*;
+
+#[wasm_bindgen]
+extern "C" {
+    /// An array of one view of the memory, which the next allocation may outdate.
+    #[wasm_bindgen(js_namespace = Array, js_name = of)]
+    fn view_of(bytes: &[u8]) -> Array;
+}
 
 thread_local! {
     /// The jobs that one worker gets are all about one model.
@@ -26,7 +33,7 @@ struct BlobSink<'p> {
 
 impl Write for BlobSink<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let part = web_sys::Blob::new_with_u8_array_sequence(&Array::of1(&Uint8Array::from(bytes)));
+        let part = web_sys::Blob::new_with_u8_array_sequence(&view_of(bytes));
         self.parts.push(
             &part.map_err(|_| io::Error::other("the browser has no room for the file"))?.into(),
         );
@@ -54,8 +61,12 @@ pub fn handle(message: &Array, progress: &Function) -> Array {
             let files = extras.split_off(1 + job.setup.attachments.len());
             super::setup::adopt(context, job.setup, &extras[1..]);
             if workspace.is_none() && !matches!(job.task, Task::Svg(..)) {
-                let opened =
-                    workspace.insert(super::open(super::find_model(&extras[0], job.member)?.0)?);
+                let mut model = super::find_model(&extras[0], job.member)?.0;
+                // While the user is still choosing, there is time to read the weights.
+                if matches!(job.task, Task::Open) {
+                    model = model.to_vec()?.into();
+                }
+                let opened = workspace.insert(super::open(model)?);
                 job.edited_text.map_or(Ok(()), |text| opened.edit(text))?;
             }
             extras = files;

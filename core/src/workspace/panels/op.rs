@@ -20,6 +20,9 @@ impl Workspace {
             blocks.push(Block::Controls(vec![Control::Link(label, false, Action::Call(*callee))]));
         }
         let shown = weight::chosen(details, context);
+        blocks.extend(shown.and_then(|tensor| {
+            super::quantize::declared(self, context, tensor.weight.as_ref()?.value)
+        }));
         blocks.extend(shown.into_iter().flat_map(|tensor| weight::blocks(self, tensor, context)));
         for (heading, tensors) in [("Operands", &details.operands), ("Results", &details.results)] {
             blocks.extend((!tensors.is_empty()).then(|| Block::heading(heading)));
