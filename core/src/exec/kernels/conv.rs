@@ -6,7 +6,7 @@ use super::window::Sweep;
 use crate::diagnostic::Result;
 use crate::exec::call::{Call, Operands, Prepared};
 use crate::exec::math::gemm::{Layout, Packed, Rows};
-use crate::exec::math::{Bounds, depthwise};
+use crate::exec::math::{Bounds, depthwise, winograd};
 use crate::exec::pool::Pool;
 use crate::exec::tensor::count;
 use crate::exec::walk::{View, copy};
@@ -26,6 +26,17 @@ fn channels_of(operands: &Operands, index: usize) -> Option<usize> {
     usize::try_from(*operands.operand_type(index).ok()?.shape()?.last()?).ok()
 }
 
+fn suits_winograd(operands: &Operands, outputs: usize, inputs: usize) -> bool {
+    let Ok(result) = operands.result_type() else { return false };
+    let Some(&[_, height, width, _]) = result.shape() else { return false };
+    let pixels = usize::try_from(height.max(0).saturating_mul(width)).unwrap_or(0);
+    let steps = ["stride_h", "stride_w", "dilation_h_factor", "dilation_w_factor"];
+    // Its rounding error is about a step of int16.
+    result.quantized().is_none_or(|quantized| quantized.storage.bits() <= 8)
+        && steps.iter().all(|name| operands.int(name, 1) == 1)
+        && winograd::Filter::pays(outputs, inputs, pixels)
+}
+
 pub fn prepare_2d(operands: &Operands) -> Result<Prepared> {
     let filter = operands.input(1)?;
     let [outputs, height, width, depth] = filter.dimensions()?;
@@ -34,6 +45,9 @@ pub fn prepare_2d(operands: &Operands) -> Result<Prepared> {
         fail!("its filter, {:?}, does not fit its input's channels", filter.shape());
     }
     let bias = weights::bias(operands, [0, 1, 2], outputs)?;
+    if groups == 1 && [height, width] == [3, 3] && suits_winograd(operands, outputs, depth) {
+        return Ok(Box::new(winograd::Filter::new(filter.floats()?, [outputs, depth], bias)?));
+    }
     let size = [outputs / groups, height * width * depth];
     let pack = |(group, values)| {
         Packed::new(values, size, Layout::Columns, bias.get(group * size[0]..).unwrap_or_default())
@@ -56,11 +70,43 @@ pub fn prepare_3d(operands: &Operands) -> Result<Prepared> {
 }
 
 pub fn conv_2d(call: &mut Call) -> Result<Tensor> {
-    let [_, height, width, channels] = call.input(0)?.dimensions()?;
+    let [batches, height, width, channels] = call.input(0)?.dimensions()?;
     let scales = edge::scales(call.operand_type(1)?).map_or(&[][..], |scales| &scales.scales);
     let hybrid = Hybrid::new(call, 1, scales.iter().any(|&scale| scale != scales[0]))?;
     let input = hybrid.input(call.take(0)?, height * width * channels)?;
-    convolve(call, input, "hw")
+    let Ok(filter) = call.prepared::<winograd::Filter>() else {
+        return convolve(call, input, "hw");
+    };
+    let [outputs, inputs] = filter.channels();
+    check_channels(channels, inputs)?;
+    let sweeps = [Sweep::new(call, 'h', height, 3)?, Sweep::new(call, 'w', width, 3)?];
+    let bounds = Activation::bounds(call)?;
+    let shape = [batches, sweeps[0].output, sweeps[1].output, outputs];
+    each_image(call.pool, input, shape, |image, output, pool| {
+        filter.convolve(image, sweeps, output, bounds, pool)
+    })
+}
+
+fn check_channels(given: usize, expected: usize) -> Result<()> {
+    if given != expected {
+        fail!("its input has {given} channels, but its filter takes {expected}");
+    }
+    Ok(())
+}
+
+fn each_image(
+    pool: &mut Pool,
+    input: Tensor,
+    shape: [usize; 4],
+    convolve: impl Fn(&[f32], &mut [f32], &mut Pool) -> Result<()>,
+) -> Result<Tensor> {
+    let mut output = pool.take(&shape)?;
+    let images = input.floats()?.chunks(input.around(0)[2].max(1));
+    for (image, output) in images.zip(output.chunks_mut(count(&shape[1..])?.max(1))) {
+        convolve(image, output, pool)?;
+    }
+    pool.recycle(input);
+    Tensor::new(shape, output)
 }
 
 pub fn conv_3d(call: &mut Call) -> Result<Tensor> {
@@ -100,10 +146,8 @@ fn padded(input: Tensor, sweeps: &[Sweep], pool: &mut Pool) -> Result<Tensor> {
 fn convolve(call: &mut Call, input: Tensor, axes: &str) -> Result<Tensor> {
     let (filter, bounds) = (call.prepared::<Filter>()?, Activation::bounds(call)?);
     let (batches, channels) = (input.shape()[0], input.last_size());
-    let (expected, columns) = (filter.depth * filter.groups.len(), filter.groups[0].columns);
-    if channels != expected {
-        fail!("its input has {channels} channels, but its filter takes {expected}");
-    }
+    check_channels(channels, filter.depth * filter.groups.len())?;
+    let columns = filter.groups[0].columns;
     let sweeps = axes.chars().zip(&input.shape()[1..]).zip(&filter.sizes);
     let sweeps = sweeps.map(|((axis, &input), &size)| Sweep::new(call, axis, input, size));
     let sweeps = sweeps.collect::<Result<Vec<_>>>()?;
@@ -143,15 +187,16 @@ pub fn prepare_depthwise(operands: &Operands) -> Result<Prepared> {
     let [1, height, width, channels @ (1..)] = filter.dimensions()? else {
         fail!("its filter is {:?}, but must be 1×height×width×channels", filter.shape());
     };
-    let bias = weights::bias(operands, [0, 1, 2], channels)?;
-    let filter = depthwise::Filter::new(filter.floats()?, channels, &bias)?;
+    let mut bias = weights::bias(operands, [0, 1, 2], channels)?;
+    bias.resize(channels, 0.0);
+    let filter = depthwise::Filter { weights: filter.floats()?.to_vec(), bias };
     Ok(Box::new(Depthwise { size: [height, width], filter }))
 }
 
 pub fn depthwise(call: &mut Call) -> Result<Tensor> {
     let Depthwise { size, filter } = call.prepared()?;
     let ([batches, height, width, inputs], channels) =
-        (call.input(0)?.dimensions()?, filter.channels);
+        (call.input(0)?.dimensions()?, filter.bias.len());
     if inputs == 0 || !channels.is_multiple_of(inputs) {
         fail!("its input has {inputs} channels, but its filter has {channels}");
     }
@@ -161,72 +206,12 @@ pub fn depthwise(call: &mut Call) -> Result<Tensor> {
         input = pixels.broadcast(&[batches, height * width * inputs, channels / inputs])?;
     }
     let sweeps = [Sweep::new(call, 'h', height, size[0])?, Sweep::new(call, 'w', width, size[1])?];
-    count(&[sweeps[1].reach(), channels])?;
+    count(&[sweeps[1].output, size[1]])?;
     let shape = [batches, sweeps[0].output, sweeps[1].output, channels];
-    let (mut output, bounds) = (call.pool.take(&shape)?, Activation::bounds(call)?);
-    limits::OP_STEPS.check(output.len() as u64 * (size[0] * size[1]) as u64)?;
-    let images = input.floats()?.chunks((height * width * channels).max(1));
-    for (image, output) in images.zip(output.chunks_mut(count(&shape[1..])?.max(1))) {
+    limits::OP_STEPS.check(count(&shape)? as u64 * (size[0] * size[1]) as u64)?;
+    let bounds = Activation::bounds(call)?;
+    each_image(call.pool, input, shape, |image, output, _| {
         filter.convolve(image, sweeps, output, bounds);
-    }
-    call.pool.recycle(input);
-    Tensor::new(shape, output)
-}
-
-struct Transposed {
-    /// Output channels, height and width.
-    size: [usize; 3],
-    /// From a pixel to what it adds under each tap.
-    spread: Packed,
-    bias: Vec<f32>,
-}
-
-pub fn prepare_transposed(operands: &Operands) -> Result<Prepared> {
-    let [outputs, height, width, depth] = operands.input(1)?.dimensions()?;
-    let by_tap = operands.input(1)?.transposed(&[1, 2, 0, 3])?;
-    let spread =
-        Packed::new(by_tap.floats()?, [height * width * outputs, depth], Layout::Columns, &[])?;
-    let mut bias = weights::bias(operands, [2, 1, 3], outputs)?;
-    bias.resize(outputs, 0.0);
-    Ok(Box::new(Transposed { size: [outputs, height, width], spread, bias }))
-}
-
-pub fn transposed(call: &mut Call) -> Result<Tensor> {
-    let Transposed { size: [channels, taps_down, taps_across], ref spread, ref bias } =
-        *call.prepared()?;
-    let ([batches, height, width, depth], shape) = (call.input(2)?.dimensions()?, call.sizes(0)?);
-    if shape.len() != 4 || [shape[0], shape[3], depth] != [batches, channels, spread.depth] {
-        fail!("its output shape, {shape:?}, its input and its weights do not fit together");
-    }
-    let hybrid = call.operand_type(2)?.is_float() && call.operand_type(1)?.quantized().is_some();
-    let input = Hybrid::when(hybrid, true).input(call.take(2)?, height * width * depth)?;
-    // It is the gradient of the convolution from its output to its input.
-    let (down, across) = (
-        Sweep::new(call, 'h', shape[1], taps_down)?,
-        Sweep::new(call, 'w', shape[2], taps_across)?,
-    );
-    count(&[height.max(width), down.stride.max(across.stride)])?;
-    limits::OP_STEPS.check(input.len() as u64 * spread.columns as u64)?;
-    let (mut output, mut shares) =
-        (call.pool.take(&shape)?, call.pool.take(&[width, spread.columns])?);
-    if output.is_empty() {
-        return Tensor::new(shape, output);
-    }
-    output.chunks_exact_mut(channels).for_each(|pixel| pixel.copy_from_slice(bias));
-    for (line, pixels) in input.floats()?.chunks((width * depth).max(1)).enumerate() {
-        spread.multiply_dense(width, pixels, &mut shares, Bounds::NONE)?;
-        for (x, shares) in shares.chunks_exact(spread.columns).enumerate() {
-            for (tap, share) in shares.chunks_exact(channels).enumerate() {
-                let y = down.source(line % height, tap / taps_across);
-                if let Some((y, x)) = y.zip(across.source(x, tap % taps_across)) {
-                    let pixel = (line / height * shape[1] + y) * shape[2] + x;
-                    output[pixel * channels..]
-                        .iter_mut()
-                        .zip(share)
-                        .for_each(|(sum, add)| *sum += add);
-                }
-            }
-        }
-    }
-    Activation::Clamp(Activation::bounds(call)?).of(Tensor::new(shape, output)?)
+        Ok(())
+    })
 }

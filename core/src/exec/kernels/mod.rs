@@ -19,6 +19,7 @@ mod search;
 mod shape;
 mod signal;
 mod slice;
+mod transposed;
 mod unary;
 mod weights;
 mod window;
@@ -115,7 +116,7 @@ fn with_weights(name: &str) -> Option<Kernel> {
         "conv_2d" => one(conv::conv_2d).after(conv::prepare_2d, after_input),
         "conv_3d" => one(conv::conv_3d).after(conv::prepare_3d, after_input),
         "depthwise_conv_2d" => one(conv::depthwise).after(conv::prepare_depthwise, after_input),
-        "transpose_conv" => one(conv::transposed).after(conv::prepare_transposed, |at| at % 2 == 1),
+        "transpose_conv" => one(transposed::conv).after(transposed::prepare, |at| at % 2 == 1),
         "fully_connected" => one(dense::fully_connected).after(dense::prepare, after_input),
         "batch_matmul" => one(dense::batch_matmul).after(dense::prepare_batches, after_input),
         "lstm" | "unidirectional_sequence_lstm" => {

@@ -1,13 +1,13 @@
 //! Rows times a packed matrix. A row can lie in several runs, so a convolution reads its windows
 //! where they are, with no copy.
 
-use super::{Aligned, Bounds, Vectorized, dispatch, lanes};
+use super::{Aligned, Bounds, Vectorized, dispatch, lanes, tiles};
 use crate::diagnostic::Result;
 use crate::limits;
 use rten_simd::Isa;
 use rten_simd::ops::{BitOps, NumOps};
 
-/// Panels of two vectors' worth of columns: their bias, then their weights at each depth.
+/// Panels of up to three vectors' worth of columns: their bias, then their weights at each depth.
 pub struct Packed {
     panels: Aligned,
     pub columns: usize,
@@ -19,8 +19,18 @@ pub struct Packed {
 pub enum Layout {
     /// One column after another, as the weights of each output channel are.
     Columns,
-    /// One row of `depth` after another.
+    /// One row after another.
     Rows,
+}
+
+/// The first vector of each panel, and its width. A panel of one is slow, so four are two and two.
+fn panels(vectors: usize) -> impl Iterator<Item = (usize, usize)> {
+    let at = move |first: usize| match vectors - first {
+        0 => None,
+        4 => Some((first, 2)),
+        left => Some((first, left.min(3))),
+    };
+    std::iter::successors(at(0), move |(first, width)| at(first + width))
 }
 
 impl Packed {
@@ -31,11 +41,12 @@ impl Packed {
         layout: Layout,
         bias: &[f32],
     ) -> Result<Self> {
-        let width = 2 * lanes();
-        let mut panels = Aligned::zeros(&[columns.div_ceil(width), depth + 1, width])?;
-        for (index, panel) in panels.get_mut().chunks_exact_mut((depth + 1) * width).enumerate() {
-            let first = index * width;
+        let lanes = lanes();
+        let mut packed = Aligned::zeros(&[columns.div_ceil(lanes), depth + 1, lanes])?;
+        for (first, width) in panels(columns.div_ceil(lanes)) {
+            let (first, width) = (first * lanes, width * lanes);
             let used = width.min(columns - first);
+            let panel = &mut packed.get_mut()[first * (depth + 1)..][..width * (depth + 1)];
             let (head, body) = panel.split_at_mut(width);
             head.iter_mut().zip(bias.iter().skip(first)).for_each(|(to, from)| *to = *from);
             for (at, row) in body.chunks_exact_mut(width).enumerate() {
@@ -50,7 +61,7 @@ impl Packed {
                 }
             }
         }
-        Ok(Self { panels, columns, depth })
+        Ok(Self { panels: packed, columns, depth })
     }
 
     /// Of `rows` rows that follow one another, into as many that do.
@@ -73,10 +84,32 @@ impl Packed {
         stride: usize,
         bounds: Bounds,
     ) -> Result<()> {
-        limits::OP_STEPS
-            .check(rows.starts.len() as u64 * self.columns as u64 * self.depth as u64)?;
-        let run_len = self.depth / rows.runs.len().max(1);
-        dispatch(Product { rows, matrix: self, output, stride, bounds, run_len });
+        // A block's inputs and results stay in the second-level cache while each panel passes.
+        const CACHED_FLOATS: usize = 40_000;
+        const FEWEST_ROWS: usize = 60;
+        let Self { columns, depth, .. } = *self;
+        limits::OP_STEPS.check(rows.starts.len() as u64 * columns as u64 * depth as u64)?;
+        let block = (CACHED_FLOATS / (depth + columns + 1)).max(FEWEST_ROWS).next_multiple_of(12);
+        let (lanes, run_len) = (lanes(), depth / rows.runs.len().max(1));
+        for (index, starts) in rows.starts.chunks(block).enumerate() {
+            for (first, width) in panels(columns.div_ceil(lanes)) {
+                let (first, rows) = (first * lanes, Rows { starts, ..rows });
+                let weights = &self.panels.get()[first * (depth + 1)..];
+                let output = &mut output[index * block * stride + first..];
+                let used = (width * lanes).min(columns - first);
+                let panel = Panel { rows, run_len, weights, output, stride, used, bounds };
+                // The tallest tiles that stay in registers. Browsers keep two of x86's sixteen for
+                // themselves, and one row more halves the speed.
+                match (width, starts.len()) {
+                    (3, 3..) => dispatch(Tiled::<3, 3>(panel)),
+                    (3, _) => dispatch(Tiled::<1, 3>(panel)),
+                    (2, 4..) => dispatch(Tiled::<4, 2>(panel)),
+                    (2, _) => dispatch(Tiled::<1, 2>(panel)),
+                    (_, 6..) => dispatch(Tiled::<6, 1>(panel)),
+                    _ => dispatch(Tiled::<1, 1>(panel)),
+                }
+            }
+        }
         Ok(())
     }
 }
@@ -89,90 +122,79 @@ pub struct Rows<'a> {
     pub runs: &'a [usize],
 }
 
-struct Product<'a> {
+struct Panel<'a> {
     rows: Rows<'a>,
-    matrix: &'a Packed,
+    run_len: usize,
+    weights: &'a [f32],
     output: &'a mut [f32],
     stride: usize,
+    /// The columns that are not padding.
+    used: usize,
     bounds: Bounds,
-    run_len: usize,
 }
 
-/// As many rows as leave registers for two vectors of weights and one input. Browsers keep two of
-/// x86's sixteen for themselves.
-const TILE: usize = if cfg!(target_arch = "wasm32") { 5 } else { 6 };
+/// In tiles of `R` rows by `V` vectors.
+struct Tiled<'a, const R: usize, const V: usize>(Panel<'a>);
 
-impl Vectorized for Product<'_> {
+impl<const R: usize, const V: usize> Vectorized for Tiled<'_, R, V> {
     type Output = ();
 
     #[inline(always)]
-    fn run<I: Isa, const L: usize>(mut self, isa: I) {
-        // A block's inputs and results stay in the second-level cache while each panel passes.
-        const CACHED_FLOATS: usize = 40_000;
-        let Packed { ref panels, columns, depth } = *self.matrix;
-        let panels = panels.get().as_chunks::<L>().0.as_chunks::<2>().0;
-        let (count, block) = (self.rows.starts.len(), CACHED_FLOATS / (depth + columns + 1));
-        let block = (block / TILE).max(10) * TILE;
-        for first in (0..count).step_by(block) {
-            let end = count.min(first + block);
-            for (index, panel) in panels.chunks_exact(depth + 1).enumerate() {
-                let (mut row, column) = (first, index * 2 * L);
-                while row < end {
-                    row += match end - row {
-                        TILE.. => self.tile::<I, L, TILE>(isa, panel, row, column),
-                        4.. => self.tile::<I, L, 4>(isa, panel, row, column),
-                        2.. => self.tile::<I, L, 2>(isa, panel, row, column),
-                        _ => self.tile::<I, L, 1>(isa, panel, row, column),
-                    };
-                }
+    fn run<I: Isa, const L: usize>(self, isa: I) {
+        let Panel {
+            rows: Rows { values, starts, runs },
+            run_len,
+            weights,
+            output,
+            stride,
+            used,
+            bounds,
+        } = self.0;
+        let (ops, weights) = (isa.f32(), weights.as_chunks::<L>().0.as_chunks::<V>().0);
+        for row in tiles(starts.len(), R) {
+            let (starts, mut rest) = (&starts[row..][..R], &weights[1..]);
+            let mut sums = [[ops.zero(); V]; R];
+            for v in 0..V {
+                let bias = ops.load(&weights[0][v]);
+                sums.iter_mut().for_each(|sums| sums[v] = bias);
             }
-        }
-    }
-}
-
-impl Product<'_> {
-    /// Computes `R` rows of one panel, and returns `R`.
-    #[inline(always)]
-    fn tile<I: Isa, const L: usize, const R: usize>(
-        &mut self,
-        isa: I,
-        panel: &[[[f32; L]; 2]],
-        row: usize,
-        column: usize,
-    ) -> usize {
-        let (ops, Rows { values, starts, runs }) = (isa.f32(), self.rows);
-        let starts = &starts[row..][..R];
-        let mut sums = [[ops.load(&panel[0][0]), ops.load(&panel[0][1])]; R];
-        let (len, mut rest) = (self.run_len, &panel[1..]);
-        for run in runs {
-            let weights;
-            (weights, rest) = rest.split_at(len);
-            let mut inputs = [&values[..0]; R];
-            for (input, start) in inputs.iter_mut().zip(starts) {
-                *input = &values[start + run..][..len];
-            }
-            for at in 0..len {
-                let (left, right) = (ops.load(&weights[at][0]), ops.load(&weights[at][1]));
+            for run in runs {
+                let (weights, mut inputs) = (&rest[..run_len], [&values[..0]; R]);
                 for r in 0..R {
-                    let x = ops.splat(inputs[r][at]);
-                    sums[r] = [ops.mul_add(x, left, sums[r][0]), ops.mul_add(x, right, sums[r][1])];
+                    inputs[r] = &values[starts[r] + run..][..run_len];
+                }
+                for at in 0..run_len {
+                    let mut loaded = [ops.zero(); V];
+                    for v in 0..V {
+                        loaded[v] = ops.load(&weights[at][v]);
+                    }
+                    for r in 0..R {
+                        let x = ops.splat(inputs[r][at]);
+                        for v in 0..V {
+                            sums[r][v] = ops.mul_add(x, loaded[v], sums[r][v]);
+                        }
+                    }
+                }
+                rest = &rest[run_len..];
+            }
+            if used == V * L {
+                for r in 0..R {
+                    let target = output[(row + r) * stride..][..V * L].as_chunks_mut::<L>().0;
+                    for v in 0..V {
+                        bounds.store(isa, sums[r][v], &mut target[v]);
+                    }
+                }
+                continue;
+            }
+            let mut whole = [[[0.0; L]; V]; R];
+            for r in 0..R {
+                for v in 0..V {
+                    bounds.store(isa, sums[r][v], &mut whole[r][v]);
                 }
             }
-        }
-        let used = self.matrix.columns - column;
-        for (r, sums) in sums.into_iter().enumerate() {
-            let target = &mut self.output[(row + r) * self.stride + column..];
-            if used >= 2 * L {
-                let target = target[..2 * L].as_chunks_mut::<L>().0;
-                self.bounds.store(isa, sums[0], &mut target[0]);
-                self.bounds.store(isa, sums[1], &mut target[1]);
-            } else {
-                let mut whole = [[0.0; L]; 2];
-                self.bounds.store(isa, sums[0], &mut whole[0]);
-                self.bounds.store(isa, sums[1], &mut whole[1]);
-                target[..used].copy_from_slice(&whole.as_flattened()[..used]);
+            for (r, whole) in whole.iter().enumerate() {
+                output[(row + r) * stride..][..used].copy_from_slice(&whole.as_flattened()[..used]);
             }
         }
-        R
     }
 }

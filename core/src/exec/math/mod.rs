@@ -1,8 +1,12 @@
 //! The loops that most of the time goes to. Each is written once, for whatever vectors the
 //! processor has: AVX-512, AVX2, NEON or WebAssembly's, with fused multiply-add where there is one.
 
+// Indices into arrays of fixed length are what keeps a tile in registers.
+#![allow(clippy::needless_range_loop)]
+
 pub mod depthwise;
 pub mod gemm;
+pub mod winograd;
 
 use rten_simd::ops::{BitOps, NumOps};
 use rten_simd::{Isa, SimdOp};
@@ -43,6 +47,13 @@ fn lanes() -> usize {
         }
     }
     dispatch(Lanes)
+}
+
+/// The start of each tile of `size` in a length that is no shorter. The last overlaps the one before
+/// it, which is quicker than a loop for the remainder.
+#[inline(always)]
+fn tiles(len: usize, size: usize) -> impl Iterator<Item = usize> {
+    (0..len.div_ceil(size)).map(move |tile| (tile * size).min(len - size))
 }
 
 /// The least and the greatest result, as a fused ReLU sets them. NaN passes through.
