@@ -86,6 +86,10 @@ impl Blob {
         self.range.is_empty()
     }
 
+    pub fn in_memory(&self) -> Option<&[u8]> {
+        Some(&self.source.in_memory()?[self.range.start as usize..self.range.end as usize])
+    }
+
     pub fn decode_hex(self) -> Self {
         Self::new(Arc::new(Hex(self)))
     }
@@ -134,8 +138,7 @@ impl Blob {
     }
 
     pub fn write_to(&self, sink: &mut dyn Write) -> Result<()> {
-        if let Some(all) = self.source.in_memory() {
-            let bytes = &all[self.range.start as usize..self.range.end as usize];
+        if let Some(bytes) = self.in_memory() {
             return Ok(bytes
                 .chunks(Self::CHUNK as usize)
                 .try_for_each(|chunk| sink.write_all(chunk))?);

@@ -93,7 +93,7 @@ impl Sparsity {
         if fits { Ok(positions) } else { Err(invalid()) }
     }
 
-    fn index_bytes(&self) -> u64 {
+    pub fn index_bytes(&self) -> u64 {
         self.levels.iter().map(|level| level.segments.blob.len() + level.indices.blob.len()).sum()
     }
 

@@ -10,8 +10,9 @@ use std::sync::{Arc, OnceLock};
 pub struct FloatWeight {
     /// The constant in the file.
     pub stored: ValueId,
-    /// Fewer than it has elements, if it is sparse.
-    pub stored_count: u64,
+    /// What it takes there.
+    pub bytes: u64,
+    pub is_sparse: bool,
     /// As f32, decoded when it is read.
     pub values: Arc<Constant>,
 }
@@ -23,16 +24,16 @@ pub fn float_weight(model: &Model, value: ValueId) -> Option<FloatWeight> {
     if !model[stored].ty.is_float() || !constant.ty.is_float() {
         return None;
     }
-    let stored_count = match &constant.data {
-        Data::Sparse(values, _) => values.count(),
-        _ => constant.count(),
+    let (bytes, is_sparse) = match &constant.data {
+        Data::Sparse(values, sparsity) => (values.ty.byte_size()? + sparsity.index_bytes(), true),
+        _ => (constant.ty.byte_size()?, false),
     };
-    if constant.ty.storage() == Some(Scalar::F32) && !matches!(constant.data, Data::Sparse(..)) {
-        return Some(FloatWeight { stored, stored_count, values: constant });
+    if constant.ty.storage() == Some(Scalar::F32) && !is_sparse {
+        return Some(FloatWeight { stored, bytes, is_sparse, values: constant });
     }
     let ty = constant.ty.with_element(Scalar::F32.into());
     let data = Data::Dense(Blob::new(Arc::new(Widened { constant, dense: OnceLock::new() })));
-    Some(FloatWeight { stored, stored_count, values: Arc::new(Constant { ty, data }) })
+    Some(FloatWeight { stored, bytes, is_sparse, values: Arc::new(Constant { ty, data }) })
 }
 
 struct Widened {

@@ -125,7 +125,7 @@ impl Resolution {
                 let value = op.operands[operand];
                 let Some(weight) = float_weight(model, value) else { continue };
                 let (stored, count) = (weight.stored, weight.values.count());
-                let (ty, is_sparse) = (&model[stored].ty, weight.stored_count != count);
+                let (ty, is_sparse) = (&model[stored].ty, weight.is_sparse);
                 let (mode, note) = match wanted {
                     _ if count == 0 => continue,
                     Mode::Half if ty.storage() == Some(Scalar::F16) => (Mode::Float, None),
@@ -157,7 +157,7 @@ impl Resolution {
                 };
                 let place = *places.entry(key).or_insert(tasks.len());
                 if place == tasks.len() {
-                    let bytes = weight.stored_count * ty.storage().map_or(4, Scalar::bytes) as u64;
+                    let bytes = weight.bytes;
                     let declared = declared.map(|(_, declared)| declared);
                     tasks.push(Task {
                         key,

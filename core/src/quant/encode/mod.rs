@@ -42,9 +42,17 @@ pub fn encode(
     keep: Keep,
 ) -> Result<Encoded> {
     let granularity = encoding.granularity(source, axis)?;
-    let (groups, scaling) = (groups(source, &granularity)?, Scaling::Chosen(encoding));
+    let (mut groups, mut scaling) = (groups(source, &granularity)?, Scaling::Chosen(encoding));
+    let scale_count = groups.count as usize;
+    if granularity == Granularity::Tensor && source.ty.rank() > Some(1) {
+        // Once its one grid is known, the tensor can be rounded row by row and balanced by channel.
+        scaling = Scaling::Given([encoding.grid(&source.floats()?)].into(), encoding.balanced);
+        groups =
+            self::groups(source, &Granularity::Axis(if encoding.balanced { axis } else { 0 }))?;
+    }
     let mut slabs = Slabs { source: source.clone(), groups, scaling, bits: encoding.bits };
     let (mut outcome, bytes) = run(&slabs, keep)?;
+    outcome.grids.truncate(scale_count);
     let quantized = encoding.quantized(granularity, &outcome.grids);
     slabs.scaling = Scaling::Given(std::mem::take(&mut outcome.grids).into(), encoding.balanced);
     Ok(finish(slabs, quantized.into(), outcome, bytes))

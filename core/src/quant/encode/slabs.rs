@@ -5,7 +5,7 @@ use super::Fidelity;
 use super::balance::balance;
 use super::loops::{Halve, Round, SLACK};
 use crate::diagnostic::Result;
-use crate::ir::Constant;
+use crate::ir::{Constant, Data, Scalar};
 use crate::limits;
 use crate::quant::{Encoding, Grid};
 use rten_simd::SimdOp;
@@ -13,8 +13,9 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
 
-/// A browser's cost per read outweighs the cache.
-const SLAB_ELEMENTS: u64 = if cfg!(target_family = "wasm") { 1 << 20 } else { 1 << 16 };
+const SLAB_ELEMENTS: u64 = 1 << 16;
+/// A browser's cost per read of a file outweighs the cache.
+const BROWSER_SLAB_ELEMENTS: u64 = 1 << 20;
 
 /// Element `i` belongs to group `i / run % count`.
 #[derive(Clone, Copy)]
@@ -27,7 +28,7 @@ pub struct Groups {
 pub enum Scaling {
     Half,
     Chosen(Encoding),
-    /// One grid per group, and whether to balance the rounding.
+    /// One grid per group or one for all, and whether to balance the rounding.
     Given(Arc<[Grid]>, bool),
 }
 
@@ -63,12 +64,22 @@ impl Slabs {
         self.groups.count * self.groups.run < self.source.count()
     }
 
+    /// The source's values, if they can be used where they lie.
+    fn resident(&self) -> Option<&[f32]> {
+        match (&self.source.data, self.source.ty.storage()?) {
+            (Data::Dense(blob), Scalar::F32) => bytemuck::try_cast_slice(blob.in_memory()?).ok(),
+            _ => None,
+        }
+    }
+
     /// In elements: whole groups, and whole bytes when packed.
     pub fn len(&self) -> u64 {
         let unit = self.groups.run << 2u32.saturating_sub(self.groups.run.trailing_zeros());
+        let is_slow = cfg!(target_family = "wasm") && self.resident().is_none();
+        let elements = if is_slow { BROWSER_SLAB_ELEMENTS } else { SLAB_ELEMENTS };
         match self.is_interleaved() {
             true => self.source.count().next_multiple_of(4),
-            false => unit * (SLAB_ELEMENTS / unit).max(1),
+            false => unit * (elements / unit).max(1),
         }
     }
 
@@ -92,19 +103,39 @@ impl Slabs {
         limits::DECODED_ELEMENTS.check(elements.end - elements.start)?;
         let len = (elements.end - elements.start) as usize;
         let work = |scratch: &mut Scratch| {
-            let values = first(&mut scratch.values, len);
-            self.source.read_floats(elements.start, values)?;
-            let integers = first(&mut scratch.integers, len + SLACK);
-            let outcome = match self.scaling {
-                Scaling::Half => {
-                    Outcome { fidelity: Halve(values, integers).dispatch(), grids: Vec::new() }
+            let place = elements.start as usize..elements.end as usize;
+            let values = match self.resident().and_then(|all| all.get(place)) {
+                Some(values) => values,
+                None => {
+                    let values = first(&mut scratch.values, len);
+                    self.source.read_floats(elements.start, values)?;
+                    values
                 }
-                _ => self.round(elements.start, values, integers, &mut scratch.candidates),
             };
+            if self.is_interleaved() {
+                return Ok(self.round_interleaved(values, bytes, &mut scratch.candidates));
+            }
+            let integers = first(&mut scratch.integers, len + SLACK);
+            let mut outcome = Outcome::default();
+            if let Scaling::Half = self.scaling {
+                outcome.fidelity = Halve(values, integers).dispatch();
+            } else {
+                let run = self.groups.run as usize;
+                for (index, values) in values.chunks(run).enumerate() {
+                    let group = (elements.start / self.groups.run) as usize + index;
+                    self.round(
+                        group,
+                        values,
+                        &mut integers[index * run..],
+                        &mut scratch.candidates,
+                        &mut outcome,
+                    );
+                }
+            }
             bytes.into_iter().for_each(|bytes| pack(&integers[..len], self.bits, bytes));
             Ok(outcome)
         };
-        match len as u64 > 4 * SLAB_ELEMENTS {
+        match len as u64 > 2 * BROWSER_SLAB_ELEMENTS {
             true => work(&mut Scratch::default()),
             false => SCRATCH.with_borrow_mut(work),
         }
@@ -112,52 +143,69 @@ impl Slabs {
 
     fn round(
         &self,
-        start: u64,
+        group: usize,
         values: &[f32],
         integers: &mut [i16],
         candidates: &mut Vec<(f32, u32)>,
-    ) -> Outcome {
-        let (count, run) = (self.groups.count as usize, self.groups.run as usize);
-        let mut outcome = Outcome::default();
-        let mut round_group = |values: &[f32], integers: &mut [i16]| {
-            let group = (start / self.groups.run) as usize + outcome.grids.len();
-            let (grid, is_balanced) = match &self.scaling {
-                Scaling::Chosen(encoding) => (encoding.grid(values), encoding.balanced),
-                Scaling::Given(grids, is_balanced) => (grids[group], *is_balanced),
-                Scaling::Half => unreachable!("halves have no grid"),
-            };
-            let (mut fidelity, drift) = Round(values, &grid, integers).dispatch();
-            if is_balanced {
-                balance(values, &grid, integers, drift, &mut fidelity, candidates);
-            }
-            outcome.grids.push(grid);
-            outcome.fidelity.add(fidelity);
+        outcome: &mut Outcome,
+    ) {
+        let (grid, is_balanced) = match &self.scaling {
+            Scaling::Chosen(encoding) => (encoding.grid(values), encoding.balanced),
+            Scaling::Given(grids, is_balanced) => (grids[group % grids.len()], *is_balanced),
+            Scaling::Half => unreachable!("halves have no grid"),
         };
-        if !self.is_interleaved() {
-            for (index, values) in values.chunks(run).enumerate() {
-                round_group(values, &mut integers[index * run..]);
-            }
-            return outcome;
+        let (mut fidelity, drift) = Round(values, &grid, integers).dispatch();
+        if is_balanced {
+            balance(values, &grid, integers, drift, &mut fidelity, candidates);
         }
-        // A few channels at a time are gathered, so that each cache line is read once.
+        outcome.grids.push(grid);
+        outcome.fidelity.add(fidelity);
+    }
+
+    /// Gathers a few channels at a time, so that each cache line is read once. `bytes` are zeros.
+    fn round_interleaved(
+        &self,
+        values: &[f32],
+        mut bytes: Option<&mut [u8]>,
+        candidates: &mut Vec<(f32, u32)>,
+    ) -> Outcome {
         const TILE: usize = 16;
+        let (count, run, bits) =
+            (self.groups.count as usize, self.groups.run as usize, self.bits as usize);
         let size = values.len() / count;
-        let (mut gathered, mut rounded) = (vec![0.0; TILE * size], vec![0; TILE * size + SLACK]);
+        // Lanes a power of two apart would compete for one place in the cache.
+        let stride = size + SLACK;
+        let room = TILE.min(count) * stride;
+        let (mut gathered, mut rounded, mut outcome) =
+            (vec![0.0; room], vec![0; room], Outcome::default());
         for tile in (0..count).step_by(TILE) {
-            let width = TILE.min(count - tile);
-            let each_element = |copy: &mut dyn FnMut(usize, usize)| {
-                for row in 0..size / run {
-                    (0..run).for_each(|at| copy((row * count + tile) * run + at, row * run + at));
-                }
-            };
-            each_element(&mut |from, to| {
-                (0..width).for_each(|lane| gathered[lane * size + to] = values[from + lane * run]);
+            let lanes = 0..TILE.min(count - tile);
+            // Where each element of the tile's first channel lies.
+            let rows = || (0..size / run).map(|row| (row * count + tile) * run);
+            let places = || rows().flat_map(|start| start..start + run).enumerate();
+            places().for_each(|(at, place)| {
+                lanes
+                    .clone()
+                    .for_each(|lane| gathered[lane * stride + at] = values[place + lane * run]);
             });
-            for (lane, values) in gathered.chunks(size).take(width).enumerate() {
-                round_group(values, &mut rounded[lane * size..]);
+            for lane in lanes.clone() {
+                let (values, integers) =
+                    (&gathered[lane * stride..][..size], &mut rounded[lane * stride..]);
+                self.round(tile + lane, values, integers, candidates, &mut outcome);
             }
-            each_element(&mut |to, from| {
-                (0..width).for_each(|lane| integers[to + lane * run] = rounded[lane * size + from]);
+            let Some(bytes) = &mut bytes else { continue };
+            places().for_each(|(at, place)| {
+                for lane in lanes.clone() {
+                    let (integer, place) = (rounded[lane * stride + at], place + lane * run);
+                    match bits {
+                        8 => bytes[place] = integer as u8,
+                        16 => bytes[2 * place..][..2].copy_from_slice(&integer.to_le_bytes()),
+                        _ => {
+                            let (byte, shift) = (place >> (8 / bits).ilog2(), place % 4 * bits % 8);
+                            bytes[byte] |= (integer as u8 & ((1 << bits) - 1)) << shift;
+                        }
+                    }
+                }
             });
         }
         outcome
