@@ -13,6 +13,7 @@ pub struct FloatWeight {
     /// What it takes there.
     pub bytes: u64,
     pub is_sparse: bool,
+    pub is_splat: bool,
     /// As f32, decoded when it is read.
     pub values: Arc<Constant>,
 }
@@ -28,12 +29,19 @@ pub fn float_weight(model: &Model, value: ValueId) -> Option<FloatWeight> {
         Data::Sparse(values, sparsity) => (values.ty.byte_size()? + sparsity.index_bytes(), true),
         _ => (constant.ty.byte_size()?, false),
     };
+    let is_splat = constant.is_splat();
     if constant.ty.storage() == Some(Scalar::F32) && !is_sparse {
-        return Some(FloatWeight { stored, bytes, is_sparse, values: constant });
+        return Some(FloatWeight { stored, bytes, is_sparse, is_splat, values: constant });
     }
     let ty = constant.ty.with_element(Scalar::F32.into());
     let data = Data::Dense(Blob::new(Arc::new(Widened { constant, dense: OnceLock::new() })));
-    Some(FloatWeight { stored, bytes, is_sparse, values: Arc::new(Constant { ty, data }) })
+    Some(FloatWeight {
+        stored,
+        bytes,
+        is_sparse,
+        is_splat,
+        values: Arc::new(Constant { ty, data }),
+    })
 }
 
 struct Widened {

@@ -3,11 +3,14 @@
 use super::activations::{self, Ranges};
 use super::forms::is_recurrent;
 use super::rewrite::Rewriter;
-use super::{Encoded, Fidelity, Keep, Mode, Recipe, Resolution, Scopes, Storage, Task, fold};
+use super::{
+    Encoded, Fidelity, Keep, Mode, Recipe, Resolution, Scopes, Storage, Task, float_weight, fold,
+};
 use crate::diagnostic::Result;
-use crate::fail;
+use crate::format::scaled;
 use crate::ir::edit::Editor;
 use crate::ir::{Model, OpId};
+use crate::{fail, ops};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -49,6 +52,36 @@ impl Plan {
         self.resolution.tasks(model, &self.ops)
     }
 
+    /// Explains a file that stays large because its constants are no weights.
+    pub fn untouched(&self, model: &Model, tasks: &[Task]) -> Option<String> {
+        const WORTH_A_WORD: u64 = 50_000;
+        let mut seen: FxHashSet<_> =
+            tasks.iter().flat_map(|task| &task.uses).map(|at| at.stored).collect();
+        let operands =
+            self.ops.iter().flat_map(|&op| model[op].operands.iter().map(move |&at| (op, at)));
+        let others: Vec<(u64, OpId)> = operands
+            .filter(|&(op, at)| {
+                model[at].ty.rank() > Some(1)
+                    && model[op]
+                        .results
+                        .iter()
+                        .all(|&result| ops::stored_weight(model, result).is_none())
+            })
+            .filter_map(|(op, at)| {
+                float_weight(model, at)
+                    .filter(|weight| seen.insert(weight.stored))
+                    .map(|weight| (weight.bytes, op))
+            })
+            .collect();
+        let (total, &(_, op)) =
+            (others.iter().map(|other| other.0).sum::<u64>(), others.iter().max()?);
+        let weights: u64 = tasks.iter().map(|task| task.bytes).sum();
+        (self.is_general && total >= WORTH_A_WORD.max(weights / 10)).then(|| {
+            let (total, op) = (scaled(total, "B"), ops::short_name(&model[op]));
+            format!("{total} of float constants stay as they are, since ops such as `{op}` do not take them as weights")
+        })
+    }
+
     pub fn apply(
         &self,
         model: &Model,
@@ -67,12 +100,13 @@ impl Plan {
         let mut tasks = self.tasks(model);
         let encoded = encode_all(model, &mut tasks, progress)?;
         let quantized = self.rewrite(model, tasks.iter().zip(&encoded));
+        let untouched = self.untouched(model, &tasks).filter(|_| static_ops.is_empty());
         let fidelities = encoded.into_iter().map(|encoded| Some(encoded?.fidelity));
         let mut result = Quantization {
             model: quantized,
             weights: tasks.into_iter().zip(fidelities).collect(),
             left_float: Vec::new(),
-            warnings: self.resolution.warnings.clone(),
+            warnings: self.resolution.warnings.iter().cloned().chain(untouched).collect(),
         };
         if let Some(ranges) = ranges.filter(|_| !static_ops.is_empty()) {
             let mut editor = Editor::new(result.model);

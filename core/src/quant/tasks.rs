@@ -1,7 +1,7 @@
 //! The weights of a model, each with what is to be done to it.
 
 use super::forms::{encoded_operands, is_quantizer};
-use super::{Encoded, Encoding, Fidelity, Grouping, Keep, Mode, Resolution};
+use super::{Encoded, Encoding, Fidelity, FloatWeight, Grouping, Keep, Mode, Resolution};
 use super::{encode, encode_as, encode_half, float_weight};
 use crate::diagnostic::Result;
 use crate::format::counted;
@@ -109,6 +109,15 @@ fn fits(declared: &Quantized, encoding: Encoding, axis: usize, mode: Mode) -> bo
         && (matches!(mode, Mode::WeightOnly(_)) || is_symmetric && !declared.storage.is_unsigned())
 }
 
+/// A few bytes of a file can stand for any number of elements.
+fn is_too_vast(weight: &FloatWeight, axis: usize) -> bool {
+    const MOST_ELEMENTS: u64 = 1 << 26;
+    const MOST_CHANNELS: i64 = 1 << 20;
+    let channels = weight.values.ty.shape().and_then(|shape| shape.get(axis));
+    (weight.is_sparse || weight.is_splat)
+        && (weight.values.count() > MOST_ELEMENTS || channels > Some(&MOST_CHANNELS))
+}
+
 impl Resolution {
     /// One task for each float weight and each way in which its ops want it. `ops` are all that
     /// do work.
@@ -127,7 +136,11 @@ impl Resolution {
                 let (stored, count) = (weight.stored, weight.values.count());
                 let (ty, is_sparse) = (&model[stored].ty, weight.is_sparse);
                 let (mode, note) = match wanted {
-                    _ if count == 0 => continue,
+                    _ if count == 0 || weight.values.ty.rank() <= Some(axis) => continue,
+                    _ if wanted != Mode::Float && is_too_vast(&weight, axis) => (
+                        Mode::Float,
+                        Some("it is a splat or sparse, and too large to expand".into()),
+                    ),
                     Mode::Half if ty.storage() == Some(Scalar::F16) => (Mode::Float, None),
                     _ if count < least && wanted != Mode::Float => (
                         Mode::Float,

@@ -1,5 +1,6 @@
 use crate::common::{corpus, files, open_clean};
 use crate::{T, W, dense, function, precisions, quantized, weights};
+use litelens::panel::{Context, Topic};
 use litelens::quant::{Mode, Recipe, Rule, Scopes};
 use litelens::workspace::Workspace;
 
@@ -168,5 +169,26 @@ fn a_weight_that_only_looks_like_one_is_left_alone() {
             .1
             .tensors
             .is_empty()
+    );
+}
+
+#[test]
+fn large_constants_that_stay_float_are_explained() {
+    let text = function(&[weights("a", "0.5"), dense("y", "x", "a")].concat());
+    let notes = |text: String| {
+        let panel = open_clean(&text).panel(Topic::Quantize, &Context::default(), &|| false);
+        format!("{:?}", panel.unwrap().blocks)
+    };
+    assert!(notes(text.replace("2x2x", "500000000x2x")).contains("too large to expand"));
+    let added = text.replace("2x2x", "200x200x").replace("fully_connected", "add");
+    let (_, report) = quantized(
+        &open_clean(&added.replace(r#", keep_num_dims = false, weights_format = "DEFAULT""#, "")),
+        &Recipe::preset("fp16").unwrap(),
+    );
+    assert!(
+        report
+            .warnings
+            .concat()
+            .contains("160 kB of float constants stay as they are, since ops such as `add`")
     );
 }

@@ -89,7 +89,7 @@ impl Quantize {
         console.with_model(&self.input, |console, workspace| {
             let mut recipe = self.read_recipe()?;
             self.target.apply(workspace)?;
-            let on_target = !std::ptr::eq(workspace.profile(), litelens::place::Profile::gpu());
+            let on_target = self.target.is_given();
             if let Some(bytes) = self.fit {
                 recipe =
                     workspace.fit(bytes, &recipe, on_target, &mut console.progress("Fitting"))?;

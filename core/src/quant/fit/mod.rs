@@ -31,10 +31,10 @@ pub fn fit(
     let (ops, item_count) = linked_ops(&weights);
     let mut items = vec![vec![Cost::default(); LEVELS.len()]; item_count];
     let item_of: FxHashMap<OpId, usize> = ops.iter().copied().collect();
-    let mode = |op: OpId, level: usize| mode(model, op, LEVELS[level], is_dynamic);
-    for level in 0..LEVELS.len() {
+    let mode = |op: OpId, bits: u32| mode(model, op, bits, is_dynamic);
+    for (level, bits) in LEVELS.into_iter().enumerate() {
         let choice = |op| {
-            let mode = runs_as(model, &model[op], mode(op, level)).unwrap_or_default();
+            let mode = runs_as(model, &model[op], mode(op, bits)).unwrap_or_default();
             Choice { mode, ..Choice::default() }
         };
         let choices = ops.iter().map(|&(op, _)| (op, choice(op))).collect();
@@ -52,7 +52,8 @@ pub fn fit(
     }
     let attempt = |allowance: u64| -> Result<(Recipe, u64, u64)> {
         let picks = knapsack::pick(&items, allowance);
-        let modes: Vec<_> = ops.iter().map(|&(op, item)| (op, mode(op, picks[item]))).collect();
+        let modes: Vec<_> =
+            ops.iter().map(|&(op, item)| (op, mode(op, LEVELS[picks[item]]))).collect();
         let recipe = recipe(&modes, scopes);
         let size = size_of(&recipe)?;
         let spent = items.iter().zip(picks).map(|(costs, pick)| costs[pick].bytes).sum();

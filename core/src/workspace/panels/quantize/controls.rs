@@ -74,7 +74,7 @@ fn clear(context: &Context, keys: &[&str]) -> Action {
     Action::Set(keys.iter().copied().chain(rules).map(|key| (key.into(), String::new())).collect())
 }
 
-fn op_choices<'c>(context: &'c Context) -> impl Iterator<Item = (&'c str, &'c str)> {
+fn op_choices(context: &Context) -> impl Iterator<Item = (&str, &str)> {
     context.settings.iter().filter_map(|(key, mode)| Some((key.strip_prefix(RULE)?, mode)))
 }
 

@@ -109,8 +109,12 @@ impl Preview {
         recipe: Recipe,
         target: TargetKey,
     ) -> Result<Self> {
-        let plan = workspace.plan_recipe(&workspace.model, &recipe, &survey.scopes, target.0)?;
+        let mut plan =
+            workspace.plan_recipe(&workspace.model, &recipe, &survey.scopes, target.0)?;
         let mut tasks = plan.tasks(&workspace.model);
+        let untouched =
+            plan.untouched(&workspace.model, &tasks).filter(|_| !recipe.needs_samples());
+        plan.resolution.warnings.extend(untouched);
         tasks.sort_by_key(|task| std::cmp::Reverse(task.bytes));
         Ok(Self { recipe, target, plan, tasks, file: None })
     }
