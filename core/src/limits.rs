@@ -30,6 +30,7 @@ pub const TENSOR_ELEMENTS: Limit =
 pub const CALLS: Limit = Limit { most: 1_000_000, what: "loop turns and calls in one run" };
 /// About a minute of work.
 pub const OP_STEPS: Limit = Limit { most: 1 << 40, what: "multiplications in one op" };
+pub const SAMPLES: Limit = Limit { most: 1 << 24, what: "samples" };
 /// Reading stops after this many errors, since a file with more is unlikely to be a model.
 pub const ERRORS: usize = 1000;
 

@@ -87,7 +87,7 @@ INTEGER_OPS = {
     **dict.fromkeys(["MAXIMUM", "MINIMUM"], ([X, X], None)),
     **{
         name: ([X, ints(1, 2)], schema.ReducerOptionsT())
-        for name in ["MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN"]
+        for name in ["MEAN", "REDUCE_MAX", "REDUCE_MIN"]
     },
     "ADD": ([X, X], schema.AddOptionsT()),
     "ADD constant": ([X, normal(4)], schema.AddOptionsT(1)),
@@ -150,6 +150,7 @@ ONLY_INT8_OPS = {
 }
 FLOAT_OPS = {
     **dict.fromkeys(["FLOOR", "NEG", "SIN", "SQUARE"], ([X], None)),
+    "SUM": ([X, ints(1, 2)], schema.ReducerOptionsT()),
     "TILE": ([X, ints(1, 2, 1, 1)], None),
     "DEPTH_TO_SPACE": ([X], schema.DepthToSpaceOptionsT(2)),
     "DIV": ([X, X], schema.DivOptionsT()),
@@ -196,11 +197,10 @@ def test_an_op_is_integer_where_every_resolver_runs_it(case, preset, tmp_path):
     assert ("QUANTIZE" in op_names(target)) == is_integer
     assert bool(report["left_float"]) != is_integer
     for resolver in RESOLVERS:
-        # The reference resolver's integer SUM runs, but gives a mean.
         found = predict(target, *inputs, resolver=resolver)
         if not is_integer:
             np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5)
-        elif (case, resolver) != ("SUM", OpResolverType.BUILTIN_REF):
+        else:
             assert sqnr(expected, found) > (28 if preset == "static-int8" else 38), resolver
 
 
@@ -208,13 +208,11 @@ def test_an_op_is_integer_where_every_resolver_runs_it(case, preset, tmp_path):
 @pytest.mark.parametrize("magnitudes", [(0, 0), (1e-7, 1e-9), (3e4, 1e-3), (0, 50)])
 def test_extreme_ranges_still_load(magnitudes, preset, tmp_path):
     for case in INTEGER_OPS | ONLY_INT8_OPS:
-        if not any(
-            isinstance(spec, np.ndarray) and spec.dtype == np.int32 for spec in OPS[case][0][1:]
-        ) or case in ["MEAN", "SUM"]:
-            source, samples, inputs, _ = op_and_samples(case, tmp_path, magnitudes)
+        if case == "MEAN" or not any(np.asarray(spec).dtype == np.int32 for spec in OPS[case][0]):
+            source, samples, inputs, expected = op_and_samples(case, tmp_path, magnitudes)
             target, _ = quantize(source, samples, tmp_path, preset=preset)
             for resolver in RESOLVERS:
-                predict(target, *inputs, resolver=resolver)
+                assert predict(target, *inputs, resolver=resolver).shape == expected.shape
 
 
 def test_a_huge_bias_widens_its_weights_rather_than_overflow(tmp_path):
@@ -376,9 +374,7 @@ def test_top_1_is_the_converters(name, data, std, converters, tmp_path):
     np.save(samples, images[:100])
     for preset in PRESETS:
         target, report = quantize(source, samples, tmp_path, "--std", str(std), preset=preset)
-        score = right(target, images / std, labels)
-        print(name, preset, score)
-        assert score >= converters - 2
+        assert right(target, images / std, labels) >= converters - 2
         assert not report["left_float"] or (name, preset) == ("mnist_lstm", "static-16x8")
 
 
@@ -399,8 +395,13 @@ def invokes(path, resolver):
     return True
 
 
+def corpus_case(name):
+    is_large = (CORPUS / "tflite" / name).stat().st_size > 900_000 or "conformer" in name
+    return pytest.param(name, marks=[pytest.mark.slow] * is_large)
+
+
 @needs_corpus
-@pytest.mark.parametrize("name", [name for name, facts in FACTS.items() if facts.get("invokes")])
+@pytest.mark.parametrize("name", [corpus_case(name) for name in FACTS if FACTS[name]["invokes"]])
 def test_a_corpus_model_runs_wherever_its_source_does(name, tmp_path):
     source = CORPUS / "tflite" / name
     resolvers = [resolver for resolver in RESOLVERS[::2] if invokes(source, resolver) is True]

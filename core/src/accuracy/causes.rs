@@ -12,7 +12,7 @@ use crate::diagnostic::Result;
 use crate::ir::{OpId, ValueId};
 use crate::ops;
 use crate::quant::activations::{Parameters, Span};
-use crate::samples::short;
+use crate::samples::{short, span_text};
 use serde::Serialize;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -37,8 +37,8 @@ pub struct Overflow {
     pub fixes: Result<Vec<Fix>>,
 }
 
-fn span_text((min, max): Span) -> String {
-    format!("{} to {}", short(min), short(max))
+fn steps_text(steps: f32) -> String {
+    if steps < 2.0 { "a step or less".into() } else { format!("only {steps:.0} steps") }
 }
 
 impl Evidence<'_> {
@@ -137,7 +137,7 @@ impl Evidence<'_> {
         Cause { code, message }
     }
 
-    fn particular_cause(&self, op: OpId) -> Option<(&'static str, String)> {
+    pub(super) fn particular_cause(&self, op: OpId) -> Option<(&'static str, String)> {
         let (value, statistics, _, parameters) = self.result(op)?;
         let (covered, seen) = (ends(parameters), span_text(statistics.span));
         if self.is_clipped(op) {
@@ -154,11 +154,7 @@ impl Evidence<'_> {
         if let Some(Squeezed { value, steps, .. }) = self.narrowest_operand(op) {
             let (name, span) =
                 (self.setup.names.name(value).unwrap_or("one"), self.calibration.of(value)?.span);
-            let left = if steps < 1.0 {
-                "less than one step".into()
-            } else {
-                format!("only {steps:.0} steps")
-            };
+            let left = steps_text(steps);
             return Some((
                 "shared-scale",
                 format!(
@@ -175,7 +171,7 @@ impl Evidence<'_> {
             } else {
                 format!(", and {} more stand out", others.len())
             };
-            let steps = (size / ratio / parameters.scale).ceil();
+            let steps = steps_text(size / ratio / parameters.scale);
             let exactness = match Group::around(self.model, &self.graph, value) {
                 Ok(_) => String::new(),
                 Err(reason) => format!(" It cannot be equalized exactly: {reason}."),
@@ -183,7 +179,7 @@ impl Evidence<'_> {
             return Some((
                 "outlier-channel",
                 format!(
-                    "Channel {channel} of its result is an outlier: it reaches {}, {ratio:.0} times as far as most{more}. All channels share one scale, so most get {steps:.0} steps or fewer.{exactness}",
+                    "Channel {channel} of its result is an outlier: it reaches {}, {ratio:.0} times as far as most{more}. All channels share one scale, which leaves most of them {steps}.{exactness}",
                     short(size)
                 ),
             ));

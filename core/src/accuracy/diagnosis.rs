@@ -1,6 +1,6 @@
 //! The layers, ranked by how much the output recovered in the trials.
 
-use super::causes::Cause;
+use super::causes::{Cause, Overflow};
 use super::probes::Score;
 use super::trials::{Evidence, Trial};
 use super::tuning::{Fix, Precision};
@@ -9,6 +9,8 @@ use crate::samples::short;
 
 /// A gain that is worth a fix: it halves the noise.
 pub const NOTABLE_DB: f64 = 3.0;
+/// What a healthy int8 model reaches.
+const HEALTHY_DB: f64 = 30.0;
 
 #[derive(Clone, Debug)]
 pub struct Remedy {
@@ -46,74 +48,32 @@ impl Remedy {
     pub fn ops_changed(&self) -> usize {
         self.fixes.iter().filter(|fix| matches!(fix, Fix::Keep(..))).count()
     }
+
+    /// The gain, up to where the fault is gone. Past that, dB grow without bound as the last ops
+    /// turn float, and say nothing of which fix is better.
+    fn useful_db(&self) -> f64 {
+        let before = self.score.db() - self.gain_db;
+        self.gain_db.min((HEALTHY_DB - before).max(4.0 * NOTABLE_DB))
+    }
+}
+
+struct Judge<'j> {
+    evidence: &'j Evidence<'j>,
+    trials: Vec<Trial>,
+    scores: &'j [(usize, Score)],
 }
 
 impl Diagnosis {
     /// `scores` follow [`Evidence::trials`].
     pub fn new(evidence: &Evidence, scores: &[(usize, Score)]) -> Self {
         let (trials, tried) = evidence.trials();
-        let score = |trial: &Trial| {
-            let position = trials.iter().position(|known| known == trial)?;
-            Some(&scores.iter().find(|(at, _)| *at == position)?.1)
-        };
-        let remedy = |fixes: Vec<Fix>, is_fp16: bool| {
-            let (before, trial) =
-                (score(&Trial { fixes: Vec::new(), is_fp16 })?, Trial { fixes, is_fp16 });
-            let score = score(&trial)?.clone();
-            Some(Remedy { gain_db: score.db() - before.db(), fixes: trial.fixes, score })
-        };
-        let unranked = |op: OpId| {
-            let (own, so_far) = evidence.errors(op);
-            Layer {
-                op,
-                own_db: own.db(),
-                so_far_db: so_far.db(),
-                recovery_db: None,
-                kept: Vec::new(),
-                cause: None,
-                remedies: Vec::new(),
-            }
-        };
-        let ranked = |op: OpId| {
-            let sets = evidence.sets(op);
-            let [alone, pair, readers] =
-                sets.each_ref().map(|ops| remedy(evidence.keep(ops, Precision::Float), false));
-            let (alone, pair, readers) = (alone?, pair?, readers?);
-            // What the readers recover without this op is theirs, unless it takes both.
-            let needs_both = pair.gain_db - readers.gain_db > pair.gain_db / 4.0;
-            let (recovery, kept) = match needs_both && pair.gain_db > alone.gain_db {
-                true => (pair.gain_db, &sets[1]),
-                false => (alone.gain_db, &sets[0]),
-            };
-            let free =
-                evidence.free_fixes(op).into_iter().filter_map(|fix| remedy(vec![fix], false));
-            let is_new = needs_both && pair.fixes != alone.fixes;
-            let mut remedies: Vec<Remedy> =
-                free.chain([alone]).chain(is_new.then_some(pair)).collect();
-            let best = remedies.iter().map(|remedy| remedy.gain_db).fold(0.0, f64::max);
-            remedies.retain(|remedy| {
-                remedy.gain_db >= NOTABLE_DB.min(best / 2.0).max(0.5)
-                    && evidence.measurement.matched.is_none()
-            });
-            // The fewest ops changed, among those that recover most of what can be.
-            let falls_short = |remedy: &Remedy| {
-                remedy.gain_db < (0.7 * best).max(best - 4.0 * NOTABLE_DB).min(best - NOTABLE_DB)
-            };
-            remedies.sort_by(|a, b| {
-                let order = |remedy: &Remedy| (falls_short(remedy), remedy.ops_changed());
-                order(a).cmp(&order(b)).then(b.gain_db.total_cmp(&a.gain_db))
-            });
-            let cause = (recovery >= 1.0).then(|| evidence.cause(op));
-            Some(Layer {
-                recovery_db: Some(recovery),
-                kept: kept.clone(),
-                cause,
-                remedies,
-                ..unranked(op)
-            })
-        };
+        let judge = Judge { evidence, trials, scores };
         let layer = |&op: &OpId| {
-            tried.contains(&op).then(|| ranked(op)).flatten().unwrap_or_else(|| unranked(op))
+            tried
+                .contains(&op)
+                .then(|| judge.ranked(op))
+                .flatten()
+                .unwrap_or_else(|| judge.unranked(op))
         };
         let mut layers: Vec<Layer> = evidence.layers.iter().map(layer).collect();
         layers.sort_by(|a, b| {
@@ -121,23 +81,100 @@ impl Diagnosis {
             let [own, other_own] = [a, b].map(|layer| layer.own_db.unwrap_or(f64::MAX));
             other.total_cmp(&recovery).then(own.total_cmp(&other_own))
         });
-
-        let overflow = evidence.overflow().map(|found| {
-            let why_not = found.fixes.as_ref().err().map(|reason| format!(" It cannot be scaled down: {reason}."));
-            let message = format!(
-                "Its result reaches {}, past 65504, the largest fp16 number. On a GPU that computes in fp16 it becomes infinite.{}",
-                short(found.largest),
-                why_not.unwrap_or_default()
-            );
-            let remedies = Vec::from_iter(found.fixes.ok().and_then(|fixes| remedy(fixes, true)));
-            let (recovery_db, cause) = (remedies.first().map(|remedy| remedy.gain_db), Some(Cause { code: "fp16-overflow", message }));
-            let in_fp16 = score(&Trial { fixes: Vec::new(), is_fp16: true }).cloned();
-            (Layer { recovery_db, cause, remedies, ..unranked(found.op) }, in_fp16)
-        });
-        if let Some((first, _)) = overflow.as_ref().filter(|_| evidence.setup.is_fp16()) {
+        let overflow = evidence.overflow().map(|found| judge.overflowing(found));
+        if let Some(first) = overflow.as_ref().filter(|_| evidence.setup.is_fp16()) {
             layers.retain(|layer| layer.op != first.op);
             layers.insert(0, first.clone());
         }
-        Self { layers, baseline: score(&Trial::default()).cloned().unwrap_or_default(), overflow }
+        let overflow = overflow.map(|layer| (layer, judge.score(&[], true).cloned()));
+        Self { layers, baseline: judge.score(&[], false).cloned().unwrap_or_default(), overflow }
+    }
+}
+
+impl Judge<'_> {
+    fn score(&self, fixes: &[Fix], is_fp16: bool) -> Option<&Score> {
+        let position = self
+            .trials
+            .iter()
+            .position(|trial| trial.fixes == fixes && trial.is_fp16 == is_fp16)?;
+        Some(&self.scores.iter().find(|(at, _)| *at == position)?.1)
+    }
+
+    fn remedy(&self, fixes: Vec<Fix>, is_fp16: bool) -> Option<Remedy> {
+        let (before, score) = (self.score(&[], is_fp16)?, self.score(&fixes, is_fp16)?.clone());
+        Some(Remedy { gain_db: score.db() - before.db(), fixes, score })
+    }
+
+    fn unranked(&self, op: OpId) -> Layer {
+        let (own, so_far) = self.evidence.errors(op);
+        let (kept, remedies) = Default::default();
+        Layer {
+            op,
+            own_db: own.db(),
+            so_far_db: so_far.db(),
+            recovery_db: None,
+            kept,
+            cause: None,
+            remedies,
+        }
+    }
+
+    fn ranked(&self, op: OpId) -> Option<Layer> {
+        let (evidence, sets) = (self.evidence, self.evidence.sets(op));
+        let [alone, pair, readers] =
+            sets.each_ref().map(|ops| self.remedy(evidence.keep(ops, Precision::Float), false));
+        let (alone, pair, readers) = (alone?, pair?, readers?);
+        // What the readers recover without this op is theirs, unless it takes both.
+        let added = pair.useful_db() - readers.useful_db();
+        let has_fault = |op: &OpId| evidence.particular_cause(*op).is_some();
+        let is_theirs = readers.gain_db >= 2.0 * NOTABLE_DB
+            && !has_fault(&op)
+            && (added < readers.useful_db() || sets[2].iter().any(has_fault));
+        let is_visible = has_fault(&op) && pair.gain_db - readers.gain_db > pair.gain_db / 4.0;
+        let needs_both = !is_theirs
+            && (added > pair.useful_db() / 4.0 || is_visible)
+            && pair.gain_db > alone.gain_db;
+        let (recovery, kept) = match needs_both {
+            true => (pair.gain_db, &sets[1]),
+            // An op that only moves values turns float with its neighbour, and lends it its gain.
+            false if is_theirs => (alone.gain_db.min(added).min(readers.gain_db / 2.0), &sets[0]),
+            false => (alone.gain_db, &sets[0]),
+        };
+        let free =
+            evidence.free_fixes(op).into_iter().filter_map(|fix| self.remedy(vec![fix], false));
+        let mut remedies: Vec<Remedy> =
+            free.chain([alone]).chain(needs_both.then_some(pair)).collect();
+        let best = remedies.iter().map(Remedy::useful_db).fold(0.0, f64::max);
+        let is_own = evidence.measurement.matched.is_none();
+        remedies.retain(|remedy| is_own && remedy.gain_db >= (best / 2.0).clamp(0.5, NOTABLE_DB));
+        // The fewest ops changed, among those that recover most of what can be.
+        let order = |remedy: &Remedy| {
+            (remedy.useful_db() < (0.6 * best).min(best - NOTABLE_DB), remedy.ops_changed())
+        };
+        remedies.sort_by(|a, b| order(a).cmp(&order(b)).then(b.gain_db.total_cmp(&a.gain_db)));
+        let cause = (recovery >= 1.0).then(|| evidence.cause(op));
+        Some(Layer {
+            recovery_db: Some(recovery),
+            kept: kept.clone(),
+            cause,
+            remedies,
+            ..self.unranked(op)
+        })
+    }
+
+    fn overflowing(&self, Overflow { op, largest, fixes }: Overflow) -> Layer {
+        let why_not =
+            fixes.as_ref().err().map(|reason| format!(" It cannot be scaled down: {reason}."));
+        let message = format!(
+            "Its result reaches {}, past 65504, the largest fp16 number. On a GPU that computes in fp16 it becomes infinite.{}",
+            short(largest),
+            why_not.unwrap_or_default()
+        );
+        let remedies = Vec::from_iter(fixes.ok().and_then(|fixes| self.remedy(fixes, true)));
+        let (recovery_db, cause) = (
+            remedies.first().map(|remedy| remedy.gain_db),
+            Some(Cause { code: "fp16-overflow", message }),
+        );
+        Layer { recovery_db, cause, remedies, ..self.unranked(op) }
     }
 }

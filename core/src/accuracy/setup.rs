@@ -44,7 +44,6 @@ impl<'s> Setup<'s> {
     }
 
     pub fn prepare(&self) -> Result<Prepared<'s>> {
-        self.tuning.fixes.iter().try_for_each(|fix| self.names.value(fix.tensor()).map(drop))?;
         if !self.tuning.fixes.iter().any(Fix::rewrites) {
             return Ok(Cow::Borrowed(self.source));
         }

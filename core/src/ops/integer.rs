@@ -30,11 +30,11 @@ pub struct IntegerKernel {
 }
 
 /// The ops with int8 and int16 kernels, then those with only int8. The reference resolver lacks
-/// the int8 versions of `tile` and `depth_to_space`, so they are left out.
+/// the int8 versions of `tile` and `depth_to_space`, and gets `sum` wrong, so they are left out.
 const KERNELS: &[(Scaling, &str, &str)] = &[
     (
         Scaling::Free,
-        "abs batch_matmul div exp gelu leaky_relu log mean mul relu relu6 rsqrt shape sqrt sum",
+        "abs batch_matmul div exp gelu leaky_relu log mean mul relu relu6 rsqrt shape sqrt",
         "arg_max arg_min prelu relu_0_to_1 relu_n1_to_1 squared_difference",
     ),
     (Scaling::Bounded, "add sub", "hard_swish"),

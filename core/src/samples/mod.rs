@@ -13,7 +13,7 @@ pub use entry::{choose, signatures};
 pub use labels::top_class;
 pub use options::{KEYS, Options, parse_numbers};
 pub use picture::Resize;
-pub use report::short;
+pub use report::{Description, short, span_text};
 
 use crate::diagnostic::Result;
 use crate::exec::Tensor;
@@ -98,6 +98,7 @@ impl Samples {
 
     fn check_counts(&self) -> Result<()> {
         let count = self.len();
+        crate::limits::SAMPLES.check(count)?;
         if let Some(other) = self.feeds.iter().find(|feed| feed.count != count) {
             let (first, name) = (self.feeds[0].port.name(), other.port.name());
             fail!("there are {count} samples for `{first}`, but {} for `{name}`", other.count);

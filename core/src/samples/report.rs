@@ -5,32 +5,22 @@ use super::feed::{Content, Conversion, Feed, Run};
 use super::picture::Resize;
 use crate::diagnostic::Result;
 use crate::ir::Constant;
-use crate::panel::{Block, Tone};
 
 /// Decoding more would slow the page.
 const SAMPLES_READ: usize = 8;
 
-pub const RANDOM: &str =
+const RANDOM: &str =
     "These inputs are random. They are for a quick look, and say little about real accuracy.";
 
+pub struct Description {
+    /// Each input's source, normalisation and resulting range.
+    pub facts: Vec<(String, String)>,
+    pub warnings: Vec<String>,
+}
+
 impl Samples {
-    /// Each input's source, normalisation and resulting range, then the warnings.
-    pub fn blocks(&self) -> Result<Vec<Block>> {
-        let (facts, warnings) = self.describe()?;
-        let warnings = warnings.into_iter().map(|warning| Block::text(Tone::Warning, warning));
-        Ok([Block::Facts(facts)].into_iter().chain(warnings).collect())
-    }
-
-    pub fn facts(&self) -> Result<Block> {
-        Ok(Block::Facts(self.describe()?.0))
-    }
-
-    pub fn warnings(&self) -> Result<Vec<String>> {
-        Ok(self.describe()?.1)
-    }
-
-    #[expect(clippy::type_complexity, reason = "facts and warnings, for the callers above")]
-    fn describe(&self) -> Result<(Vec<(String, String)>, Vec<String>)> {
+    /// It reads the first few.
+    pub fn describe(&self) -> Result<Description> {
         let labelled = if self.labels.is_some() { ", with labels" } else { "" };
         let mut facts = vec![("Samples".to_owned(), format!("{}{labelled}", self.len()))];
         let mut warnings = self.notes.clone();
@@ -46,7 +36,7 @@ impl Samples {
             }
             let mut text = format!("{}; {}", source(feed), conversion(&feed.runs[0]));
             if after.0 <= after.1 {
-                let span = format!("{} to {}", short(after.0), short(after.1));
+                let span = span_text(after);
                 let first =
                     if read < self.len() { format!(" in the first {read}") } else { "".into() };
                 text += &format!(": {span}{first}");
@@ -54,7 +44,7 @@ impl Samples {
             }
             facts.push((feed.port.name().into(), text));
         }
-        Ok((facts, warnings))
+        Ok(Description { facts, warnings })
     }
 }
 
@@ -74,6 +64,10 @@ pub fn short(number: f32) -> String {
         0.001..100.0 => format!("{number:.2e}").parse().unwrap_or(number).to_string(),
         _ => format!("{number:.2e}"),
     }
+}
+
+pub fn span_text((min, max): (f32, f32)) -> String {
+    format!("{} to {}", short(min), short(max))
 }
 
 fn source(feed: &Feed) -> String {

@@ -85,11 +85,7 @@ impl Debug {
 
     fn debug(&self, console: &mut Console, workspace: &Workspace, recipe: Recipe) -> Result<()> {
         let (other, samples) = (self.open_other()?, self.sampling.open(console, workspace)?);
-        let setup = workspace.setup(
-            recipe,
-            self.calibrating.tuning()?,
-            !std::ptr::eq(workspace.profile(), litelens::place::Profile::gpu()),
-        )?;
+        let setup = workspace.setup(recipe, self.calibrating.tuning()?, self.target.is_given())?;
         let model = setup.prepare()?;
         let calibration = Calibration::run(
             &model,
@@ -131,12 +127,13 @@ impl Debug {
             console.warn("no fix was applied: none for the worst layer halves the error's power");
         }
         let written = self.write(workspace, &runner, improved.as_ref())?;
-        let facts = samples.facts()?;
+        let facts = Block::Facts(samples.describe()?.facts);
         console.print(&report.listing(improved.as_ref()), || {
             let mut blocks = [
                 vec![facts],
                 report.summary(),
                 report.cards(None),
+                report.fp16_check(None),
                 report.table(LAYERS_SHOWN, None),
             ]
             .concat();

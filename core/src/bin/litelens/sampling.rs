@@ -52,7 +52,7 @@ impl Sampling {
             litelens::fail!("this needs samples to run the model on: give --samples");
         }
         let samples = self.open_with(workspace, &self.settings())?;
-        samples.warnings()?.into_iter().for_each(|warning| console.warn(warning));
+        samples.describe()?.warnings.into_iter().for_each(|warning| console.warn(warning));
         Ok(samples)
     }
 
@@ -67,7 +67,9 @@ impl Sampling {
         let is_open = self.signature.is_none() && signatures.len() > 1 && !self.samples.is_empty();
         let all: Vec<Samples> = signatures.iter().filter(|_| is_open).filter_map(open).collect();
         match all.first() {
-            Some(first) => first.warnings()?.into_iter().for_each(|warning| console.warn(warning)),
+            Some(first) => {
+                first.describe()?.warnings.into_iter().for_each(|warning| console.warn(warning))
+            }
             None => return Ok(vec![self.open(console, workspace)?]),
         }
         Ok(all)

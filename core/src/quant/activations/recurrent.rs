@@ -77,11 +77,10 @@ impl Pass<'_> {
         let inner = self.ranges.lstms[&id];
         let output = self.own(self.editor[id].results[0], step.activations);
         let is_projected = self.has(id, PROJECTION);
-        let hidden = if is_projected {
-            Parameters::covering(inner[HIDDEN], step.activations)
-        } else {
-            output
-        };
+        // Before a projection, the kernel negates this zero point, so it must be 0.
+        let centred = Activations { symmetric: true, ..step.activations };
+        let hidden =
+            if is_projected { Parameters::covering(inner[HIDDEN], centred) } else { output };
         let mut types = [(); 5].map(|()| Type::from(Scalar::F32));
         types[HIDDEN] = hidden.quantized().into();
         let has_norm = self.has(id, NORMS + 1);

@@ -115,6 +115,7 @@ impl Workspace {
                 names.add(&function.name, self.tensor_name(function, value), value);
             }
         }
+        tuning.fixes.iter().try_for_each(|fix| names.value(fix.tensor()).map(drop))?;
         let planner = Rc::new(move |model: &Model, recipe: &Recipe, scopes: &_| {
             self.plan_recipe(model, recipe, scopes, on_target)
         });

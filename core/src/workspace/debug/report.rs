@@ -8,6 +8,7 @@ use crate::format::{counted, scaled};
 use crate::ir::OpId;
 use crate::ops;
 use crate::panel::{Action, Block, Column, Control, Row, Table, Tone};
+use crate::quant::{Mode, weight_uses};
 use crate::samples::short;
 use crate::workspace::Workspace;
 use crate::workspace::quantize::quoted;
@@ -31,7 +32,7 @@ pub type Apply<'a> = Option<&'a dyn Fn(&[Fix]) -> Action>;
 
 pub fn quality(db: Option<f64>) -> String {
     match db {
-        Some(db) if db < EXACT_DB => format!("{db:.1} dB"),
+        Some(db) if db < EXACT_DB => format!("{db:.1}\u{a0}dB"),
         Some(_) => "exact".into(),
         None => "–".into(),
     }
@@ -113,14 +114,17 @@ fn figures(before: Option<&Effect>, now: &Effect) -> Vec<Block> {
     let mut facts = Vec::new();
     if let Some(before) = before {
         let rows: Vec<String> = rows(before).into_iter().map(|(_, value)| value).collect();
-        facts.push(("Before", format!("{}; {}", rows.join(", "), placement(before))));
+        facts.push(("Before", rows.join(", ")));
     }
     facts.extend(
         now.score
             .right
             .map(|(_, right)| ("Float top-1", format!("{right}/{}", now.score.classified))),
     );
-    facts.push(("Predicted", placement(now)));
+    let was = before
+        .filter(|before| before.placement != now.placement)
+        .map(|before| format!(" (was {} of {})", before.placement.1, before.placement.2));
+    facts.push(("Predicted", placement(now) + &was.unwrap_or_default()));
     vec![Block::Readings(rows(now)), Block::facts(facts)]
 }
 
@@ -195,12 +199,20 @@ impl<'r> Reporter<'r> {
         let (effect, measurement) = (&self.measured.effect, &self.measured.measurement);
         let db = effect.score.db();
         let state = match db {
-            _ if db >= GOOD_DB => "The output is close to the float model's",
-            10.0.. => "The output is noticeably off",
-            _ => "The output is ruined",
+            _ if db >= GOOD_DB => "close to the float model's",
+            10.0.. => "noticeably off",
+            _ => "ruined",
         };
+        let state = match (measurement.matched, self.evidence.setup.recipe.base()) {
+            (Some(_), _) => format!("The quantized model's output is {state}"),
+            (None, Mode::Float) => format!("With this recipe the output is {state}"),
+            (None, mode) => format!("In {mode} the output is {state}"),
+        };
+        let is_quantized =
+            self.workspace.model.values.iter().any(|value| value.ty.quantized().is_some());
         let verdict = match (self.culprit(), self.unfixed.map(|before| before.score.db())) {
-            (Some(layer), _) if db >= GOOD_DB => {
+            (None, None) if db >= EXACT_DB && is_quantized && measurement.matched.is_none() => "This model is already quantized. To judge it, start from its float model and compare that with it.".into(),
+(Some(layer), _) if db >= GOOD_DB => {
                 format!("{state}, and most of its error comes from `{}`.", self.name(layer.op))
             }
             (Some(layer), _) => format!("{state}, and `{}` is the problem.", self.name(layer.op)),
@@ -227,7 +239,7 @@ impl<'r> Reporter<'r> {
         blocks
     }
 
-    /// The worst layers, each with its cause and its fixes, then the fp16 check.
+    /// The worst layers, each with its cause and its fixes.
     pub fn cards(&self, apply: Apply) -> Vec<Block> {
         let (mut blamed, mut blocks) = (Vec::new(), Vec::new());
         for layer in self.diagnosis.layers.iter().filter(|layer| Self::is_notable(layer)) {
@@ -237,6 +249,11 @@ impl<'r> Reporter<'r> {
                 blamed.extend(&layer.kept);
             }
         }
+        blocks
+    }
+
+    pub fn fp16_check(&self, apply: Apply) -> Vec<Block> {
+        let mut blocks = Vec::new();
         match &self.diagnosis.overflow {
             Some(_) if self.evidence.setup.is_fp16() => {}
             Some((layer, in_fp16)) => {
@@ -300,7 +317,9 @@ impl<'r> Reporter<'r> {
         let row = |layer: &Layer| Row {
             cells: vec![
                 self.kind(layer.op),
-                layer.recovery_db.map_or("–".into(), |db| format!("{db:+.1} dB")),
+                layer.recovery_db.map_or("–".into(), |db| {
+                    format!("{:+.1} dB", (10.0 * db).round() / 10.0 + 0.0)
+                }),
                 quality(layer.own_db),
                 quality(layer.so_far_db),
             ],
@@ -344,7 +363,13 @@ impl<'r> Reporter<'r> {
             .failures
             .iter()
             .map(|failure| format!("{failure}. The error is measured before it."));
-        failures.chain(measurement.warnings.iter().cloned()).chain(left).collect()
+        let weighted = self.diagnosis.layers.iter().filter(|layer| {
+            weight_uses(self.evidence.model, &self.evidence.model[layer.op]).next().is_some()
+        });
+        let (wrong, right): (Vec<_>, Vec<_>) =
+            weighted.partition(|layer| layer.own_db.is_some_and(|db| db < 6.0));
+        let stranger = (measurement.matched.is_some() && wrong.len() > right.len().max(1)).then(|| "Most layers are far off even from correct inputs, so the quantized model may not have been made from this float model.".to_owned());
+        failures.chain(stranger).chain(measurement.warnings.iter().cloned()).chain(left).collect()
     }
 
     pub fn improvement(&self, improved: &Improved) -> Vec<Block> {

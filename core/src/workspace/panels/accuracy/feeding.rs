@@ -1,9 +1,11 @@
 //! The controls for samples.
 
+use super::jobs::OUTPUTS;
 use super::results::{LABELS, SAMPLES, Stage};
 use crate::diagnostic::Result;
-use crate::panel::{Action, Block, Context, Control, Input, Tone};
-use crate::samples::{self, File, Options, Samples};
+use crate::ir::Model;
+use crate::panel::{Action, Block, Context, Control, Input, Job, Output, Tone};
+use crate::samples::{self, Description, File, Options, Samples};
 use crate::workspace::Workspace;
 use crate::workspace::quantize::quoted;
 
@@ -23,11 +25,19 @@ pub fn has_samples(context: &Context) -> bool {
     context.attached(SAMPLES).next().is_some() || context.settings.get("random").is_some()
 }
 
-/// Files win over random inputs.
-pub fn open(workspace: &Workspace, context: &Context) -> Result<Samples> {
-    let (mut options, samples) = (Options::read(&context.settings)?, files(context, SAMPLES));
-    options.random.take_if(|_| !samples.is_empty());
-    Samples::open(&workspace.model, &samples, files(context, LABELS).first(), &options)
+pub struct Fed {
+    pub samples: Samples,
+    pub description: Description,
+}
+
+impl Fed {
+    /// Files win over random inputs.
+    pub fn open(model: &Model, context: &Context) -> Result<Self> {
+        let (mut options, found) = (Options::read(&context.settings)?, files(context, SAMPLES));
+        options.random.take_if(|_| !found.is_empty());
+        let samples = Samples::open(model, &found, files(context, LABELS).first(), &options)?;
+        Ok(Self { description: samples.describe()?, samples })
+    }
 }
 
 fn picker(label: &str, key: &str) -> Control {
@@ -81,7 +91,7 @@ fn signature_choice(workspace: &Workspace, context: &Context) -> Option<Control>
 }
 
 /// What is fed, and how to change it.
-pub fn controls(workspace: &Workspace, context: &Context, samples: Option<&Samples>) -> Vec<Block> {
+pub fn controls(workspace: &Workspace, context: &Context, fed: Option<&Fed>) -> Vec<Block> {
     let value = |key: &str, default| context.settings.get(key).unwrap_or(default).to_owned();
     let line = |label, key, hint: &str| {
         Control::field(label, key, value(key, ""), Input::Line(hint.into()))
@@ -110,7 +120,9 @@ pub fn controls(workspace: &Workspace, context: &Context, samples: Option<&Sampl
     } else {
         "Resizing, shapes and state"
     };
-    let mut blocks = Vec::from_iter(samples.and_then(|samples| samples.facts().ok()));
+    let mut blocks = Vec::from_iter(fed.map(|fed| Block::Facts(fed.description.facts.clone())));
+    let output = Output::Download(context.output_name("-outputs.npz"));
+    let run = Action::Run(vec![Job { name: OUTPUTS.into(), label: "Running".into(), output }]);
     blocks.extend([
         Block::Controls(vec![line("Mean", "mean", "0"), line("Std", "std", "1")]),
         Block::Controls(vec![
@@ -120,6 +132,9 @@ pub fn controls(workspace: &Workspace, context: &Context, samples: Option<&Sampl
         ]),
         Block::Fold(title.into(), vec![Block::Controls(rarer)]),
     ]);
+    blocks.extend(fed.map(|_| {
+        Block::Controls(vec![Control::Link("Download this model's outputs".into(), false, run)])
+    }));
     blocks
 }
 

@@ -1,7 +1,7 @@
 //! The panel's long work, which alone runs the model.
 
 use super::results::{AGAINST, REACH, Stage};
-use super::{DEFAULT_GOAL_DB, feeding, is_on_target, setup};
+use super::{DEFAULT_GOAL_DB, is_on_target, setup};
 use crate::accuracy::{Calibration, Detail, Evidence, Runner};
 use crate::diagnostic::{Error, Result};
 use crate::fail;
@@ -10,6 +10,7 @@ use crate::workspace::panels::Work;
 use crate::workspace::quantize::Request;
 use crate::workspace::{Format, Workspace};
 
+pub const OUTPUTS: &str = "accuracy.outputs";
 pub const EXPORT: &str = "accuracy.export";
 
 pub fn run(
@@ -19,16 +20,22 @@ pub fn run(
 ) -> Result<()> {
     let name = format!("accuracy.{job}");
     let stage = Stage::ALL.into_iter().find(|stage| stage.name() == name);
-    if stage.is_none() && name != EXPORT {
+    if stage.is_none() && ![EXPORT, OUTPUTS].contains(&name.as_str()) {
         fail!("there is no job `{name}`");
     }
-    let (results, workspace) = (workspace.caches.accuracy.results(context), &*workspace);
-    let (setup, samples) = (setup(workspace, context)?, feeding::open(workspace, context)?);
+    let (results, workspace) =
+        (workspace.caches.accuracy.results(&workspace.model, context), &*workspace);
+    let samples = &Result::as_ref(&results.fed).map_err(Error::clone)?.samples;
+    if name == OUTPUTS {
+        let outputs = workspace.run(samples, &Default::default(), progress)?;
+        return outputs.report.errors.first().cloned().map_or_else(|| outputs.write_npz(sink), Err);
+    }
+    let setup = setup(workspace, context)?;
     let model = setup.prepare()?;
     if stage == Some(Stage::Calibrate) {
         return Stage::Calibrate.write(
             context,
-            &Calibration::run(&model, &samples, Detail::Full, part, progress)?,
+            &Calibration::run(&model, samples, Detail::Full, part, progress)?,
             sink,
         );
     }
@@ -38,7 +45,8 @@ pub fn run(
         if samples.is_random && setup.recipe.needs_samples() {
             fail!("random inputs cannot calibrate a model to ship; add real samples");
         }
-        let calibrated = Calibrated::new(&setup, model, &calibration, &[samples])?;
+        let calibrated =
+            Calibrated::new(&setup, model, &calibration, std::slice::from_ref(samples))?;
         let (recipe, calibration) = (&calibrated.recipe, Some(calibrated.calibration()));
         let request = Request { recipe, calibration, on_target: is_on_target(context) };
         return workspace.quantize(request, Format::Tflite, sink, progress).map(drop);
@@ -48,7 +56,7 @@ pub fn run(
     };
     let other = context.attached(AGAINST).next().map(open).transpose()?;
     let runner =
-        Runner::new(&setup, &model, &calibration, &samples, other.as_ref().map(Workspace::model))?;
+        Runner::new(&setup, &model, &calibration, samples, other.as_ref().map(Workspace::model))?;
     if stage == Stage::Measure {
         return stage.write(context, &workspace.measure_layers(&runner, part, progress)?, sink);
     }

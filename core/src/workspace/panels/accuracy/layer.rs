@@ -7,7 +7,7 @@ use crate::ops::{self, Scaling};
 use crate::panel::{Action, Block, Context, Control, Input, Plot, Tone};
 use crate::quant::activations::{Range, Span};
 use crate::quant::{Activations, Mode};
-use crate::samples::short;
+use crate::samples::{short, span_text};
 use crate::workspace::debug::quality;
 use crate::workspace::quantize::percent;
 
@@ -16,7 +16,7 @@ const BARS: usize = 96;
 const ENDS: [&str; 2] = ["selected.range-min", "selected.range-max"];
 
 fn plot(title: &str, description: String, x_range: Span, bars: Vec<f32>, rules: Vec<f32>) -> Block {
-    let series = vec![("Values".into(), bars)];
+    let series = vec![("Values".into(), bars.into_iter().map(f32::round).collect())];
     Block::Plot(Plot {
         title: title.into(),
         description,
@@ -26,10 +26,6 @@ fn plot(title: &str, description: String, x_range: Span, bars: Vec<f32>, rules: 
         rules,
         ..Plot::default()
     })
-}
-
-fn span_text((min, max): Span) -> String {
-    format!("{} to {}", short(min), short(max))
 }
 
 pub fn blocks(
@@ -88,12 +84,11 @@ pub fn blocks(
         .is_some_and(|kernel| matches!(kernel.scaling, Scaling::Fixed(..)));
     if !is_fixed {
         let slider = |label, key, value: f32, (min, max): Span| {
-            let input = Input::Slider {
-                min: min.into(),
-                max: max.into(),
-                step: f64::from(max - min) / 500.0,
-            };
-            (min < max).then(|| Control::field(label, key, value.to_string(), input))
+            // Round steps, so that the slider gives short numbers.
+            let step = 10f64.powf(f64::from(max - min).log10().floor() - 2.0);
+            let (low, high) = ((f64::from(min) / step).floor(), (f64::from(max) / step).ceil());
+            let input = Input::Slider { min: low * step, max: high * step, step };
+            (min < max).then(|| Control::field(label, key, short(value), input))
         };
         let sliders = [
             slider("Range from", ENDS[0], range.chosen.0, (seen.0, 0.0)),

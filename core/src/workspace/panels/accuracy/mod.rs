@@ -12,10 +12,9 @@ pub use results::Cache;
 
 use super::quantize::is_on_target;
 use crate::accuracy::{Evidence, FIX_KEYS, Fix, Setup, Tuning};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Error, Result};
 use crate::panel::{Action, Block, Context, Control, Input, Panel, Tone};
 use crate::quant::Recipe;
-use crate::samples::Samples;
 use crate::workspace::Workspace;
 use crate::workspace::debug::Reporter;
 use crate::workspace::quantize::{chosen_recipe, with_op_rules};
@@ -42,40 +41,50 @@ fn setup<'w>(workspace: &'w Workspace, context: &Context) -> Result<Setup<'w>> {
 }
 
 pub fn panel(workspace: &mut Workspace, context: &Context) -> Result<Panel> {
-    let (results, workspace) = (workspace.caches.accuracy.results(context), &*workspace);
+    let (results, workspace) =
+        (workspace.caches.accuracy.results(&workspace.model, context), &*workspace);
     if !feeding::has_samples(context) {
         return Ok(feeding::welcome(workspace, context)?.into());
     }
-    let (samples, setup) = (feeding::open(workspace, context), setup(workspace, context));
+    let (fed, setup) =
+        (Result::as_ref(&results.fed).map_err(Error::clone), setup(workspace, context));
     let is_static = setup.as_ref().is_ok_and(|setup| setup.recipe.needs_samples());
     let controls = [
         vec![Block::heading("Samples")],
-        feeding::controls(workspace, context, samples.as_ref().ok()),
+        feeding::controls(workspace, context, fed.clone().ok()),
         vec![Block::heading("Quantization")],
         scheme::controls(context, is_static),
     ];
-    let shown = samples.and_then(|samples| {
-        View { workspace, context, setup: &setup?, samples: &samples, results: &results }.panel()
+    let shown = fed.and_then(|fed| {
+        View { workspace, context, setup: &setup?, fed, results: &results }.panel()
     });
-    let (mut panel, is_done) = shown.unwrap_or_else(|error| {
+    let mut panel = shown.unwrap_or_else(|error| {
         let mut blocks = vec![Block::text(Tone::Error, error.to_string())];
         if FIX_KEYS.iter().any(|key| context.settings.get(key).is_some()) {
             let remove = Action::Set(Tuning::default().fix_settings());
             blocks.push(Block::Controls(vec![Control::Button("Remove all fixes".into(), remove)]));
         }
-        (blocks.into(), false)
+        blocks.into()
     });
-    // Until there is a result, its inputs come first.
-    let position = if is_done { panel.blocks.len() } else { 0 };
-    panel.blocks.splice(position..position, controls.concat());
+    // They stay in one place, so that a control does not move while it is in use.
+    let controls = match has_run(context) {
+        true => vec![Block::Fold("Samples and settings".into(), controls.concat())],
+        false => controls.concat(),
+    };
+    panel.blocks.splice(..0, controls);
     Ok(panel)
+}
+
+/// With these settings or others.
+fn has_run(context: &Context) -> bool {
+    context.attached(Stage::Rank.name()).next().is_some()
 }
 
 struct View<'v> {
     workspace: &'v Workspace,
     context: &'v Context,
     setup: &'v Setup<'v>,
-    samples: &'v Samples,
+    fed: &'v feeding::Fed,
     results: &'v Results,
 }
 
@@ -84,16 +93,16 @@ impl View<'_> {
         scheme::change(&self.setup.tuning, &self.setup.tuning.with(fixes))
     }
 
-    /// Also whether there has been a result, for these settings or others.
-    fn panel(&self) -> Result<(Panel, bool)> {
+    fn panel(&self) -> Result<Panel> {
         let Self { workspace, context, setup, results, .. } = *self;
         let mut blocks: Vec<Block> = self
-            .samples
-            .warnings()?
-            .into_iter()
+            .fed
+            .description
+            .warnings
+            .iter()
             .map(|warning| Block::text(Tone::Warning, warning))
             .collect();
-        let has_run = context.attached(Stage::Rank.name()).next().is_some();
+        let has_run = has_run(context);
         let (Some(calibration), Some(measured), Some(ranked)) =
             (&results.calibration, &results.measured, &results.ranked)
         else {
@@ -105,7 +114,7 @@ impl View<'_> {
             let label = if has_run { "Measure again" } else { "Find the worst layer" };
             blocks.push(Block::Controls(vec![Control::MainButton(label.into(), first.run_on())]));
             blocks.extend(scheme::fixes(&setup.tuning).into_iter().chain(self.selected()?));
-            return Ok((blocks.into(), has_run));
+            return Ok(blocks.into());
         };
         let model = setup.prepare()?;
         let evidence = Evidence::new(setup, &model, calibration, &measured.measurement);
@@ -113,11 +122,16 @@ impl View<'_> {
         let (is_own, is_mended) =
             (measured.measurement.matched.is_none(), report.culprit().is_none());
         blocks.extend(report.summary());
-        let cards = report.cards(Some(&|fixes| self.apply(fixes)));
+        let apply = |fixes: &[Fix]| self.apply(fixes);
+        let mut cards = report.cards(Some(&apply));
+        if is_mended && !cards.is_empty() {
+            cards = vec![Block::Fold("Where the remaining error comes from".into(), cards)];
+        }
+        cards.extend(report.fp16_check(Some(&apply)));
         let export = match is_own {
             true => [
                 scheme::fixes(&setup.tuning),
-                scheme::export(setup, context, self.samples, is_mended)?,
+                scheme::export(setup, context, &self.fed.samples, is_mended)?,
             ]
             .concat(),
             false => Vec::new(),
@@ -129,7 +143,7 @@ impl View<'_> {
         blocks.extend(self.selected()?.into_iter().chain(self.layers(&report)?));
         blocks.extend(is_own.then(|| self.search(&report)).into_iter().flatten());
         let heat = depth::heat(workspace, &report, context.settings.get(COLOR).unwrap_or_default());
-        Ok((Panel { heat: Some(heat), ..blocks.into() }, true))
+        Ok(Panel { heat: Some(heat), ..blocks.into() })
     }
 
     fn selected(&self) -> Result<Vec<Block>> {

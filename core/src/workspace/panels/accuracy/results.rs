@@ -1,8 +1,10 @@
 //! What the jobs leave for the panel. Each result is stamped with all that it was made from, so
 //! that it is never shown for other settings or samples.
 
+use super::feeding::Fed;
 use crate::accuracy::{Calibration, FIX_KEYS};
 use crate::diagnostic::{Error, Result};
+use crate::ir::Model;
 use crate::panel::{Action, Context, Job, Output};
 use crate::samples;
 use crate::workspace::debug::{Improved, Measured, Ranked};
@@ -122,6 +124,8 @@ impl<T: DeserializeOwned> Slot<T> {
 
 #[derive(Default)]
 pub struct Cache {
+    /// With its stamp. Opening may unpack an archive, and describing decodes images.
+    fed: Option<(String, Rc<Result<Fed>>)>,
     calibration: Slot<Calibration>,
     measured: Slot<Measured>,
     ranked: Slot<Ranked>,
@@ -130,6 +134,7 @@ pub struct Cache {
 
 /// Those that hold for the current settings.
 pub struct Results {
+    pub fed: Rc<Result<Fed>>,
     pub calibration: Option<Rc<Calibration>>,
     pub measured: Option<Rc<Measured>>,
     pub ranked: Option<Rc<Ranked>>,
@@ -137,8 +142,13 @@ pub struct Results {
 }
 
 impl Cache {
-    pub fn results(&mut self, context: &Context) -> Results {
+    pub fn results(&mut self, model: &Model, context: &Context) -> Results {
+        let labels = context.attached(LABELS).next().map(|file| file.id);
+        let stamp = format!("{}{labels:?}", Stage::Calibrate.stamp(context));
+        self.fed.take_if(|(known, _)| *known != stamp);
+        let (_, fed) = self.fed.get_or_insert_with(|| (stamp, Rc::new(Fed::open(model, context))));
         Results {
+            fed: fed.clone(),
             calibration: self.calibration.read(Stage::Calibrate, context, Calibration::merged),
             measured: self.measured.read(Stage::Measure, context, Measured::merged),
             ranked: self.ranked.read(Stage::Rank, context, Ranked::merged),

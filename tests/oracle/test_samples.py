@@ -1,0 +1,192 @@
+"""What reaches a model's inputs, seen through models that return them."""
+
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from ai_edge_litert import schema_py_generated as schema
+from support import CORPUS, litelens, needs_corpus
+from tflite_builder import Builder
+
+
+def echo(folder, dtype="float32", quantization=None, **shapes):
+    """Returns each input as `<name>_out`. A size of -1 is dynamic."""
+    b, inputs, outputs = Builder(), [], []
+    for name, shape in shapes.items():
+        x, y = (b.tensor(name + end, np.abs(shape), dtype) for end in ("", "_out"))
+        for tensor in b.graph.tensors[-2:]:
+            tensor.shapeSignature, tensor.quantization = list(shape), quantization
+        order = b.constant(f"{name}_order", np.arange(len(shape), dtype=np.int32))
+        inputs.append(x)
+        outputs.append(b.op("TRANSPOSE", [x, order], y))
+    (path := folder / "echo.tflite").write_bytes(b.finish(inputs, outputs))
+    return path
+
+
+def fed(model, *arguments):
+    target = model.with_name("outputs.npz")
+    litelens("run", model, "-o", target, "--samples", *arguments)
+    return dict(np.load(target))
+
+
+def messages(model, *arguments, status=1):
+    target = model.with_name("outputs.npz")
+    found = litelens("run", model, "-o", target, "--samples", *arguments, status=status)
+    return " ".join(diagnostic["message"] for diagnostic in found["diagnostics"])
+
+
+def saved(folder, values, name="samples.npy"):
+    np.save(folder / name, values)
+    return folder / name
+
+
+def png(path, pixels):
+    def chunk(kind, data):
+        return (
+            struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+        )
+
+    header = struct.pack(">IIBBBBB", pixels.shape[1], pixels.shape[0], 8, 2, 0, 0, 0)
+    rows = zlib.compress(b"".join(b"\0" + row.tobytes() for row in pixels.astype(np.uint8)))
+    parts = chunk(b"IHDR", header) + chunk(b"IDAT", rows) + chunk(b"IEND", b"")
+    path.write_bytes(b"\x89PNG\r\n\x1a\n" + parts)
+    return path
+
+
+VALUES = np.arange(4 * 2 * 3).reshape(4, 2, 3)
+PIXELS = np.random.default_rng(0).integers(256, size=(4, 6, 3))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        *(VALUES.astype(dtype) for dtype in ["<f4", ">f4", "f8", "f2", "u1", "i8", ">i2"]),
+        np.asfortranarray(VALUES, "f4"),
+        VALUES[:, None].astype("f4"),
+    ],
+    ids=lambda values: f"{values.dtype.str}{values.shape}{values.flags.f_contiguous}",
+)
+def test_an_array_gives_the_same_however_it_was_saved(values, tmp_path):
+    found = fed(echo(tmp_path, x=(1, 2, 3)), saved(tmp_path, values))
+    np.testing.assert_array_equal(found["x_out"], VALUES[:, None])
+
+
+@pytest.mark.parametrize("write", [np.savez, np.savez_compressed])
+def test_arrays_go_to_inputs_by_name_and_never_by_position(write, tmp_path):
+    model, path = echo(tmp_path, a=(1, 2, 3), b=(1, 2, 3)), tmp_path / "samples.npz"
+    write(path, b=VALUES, a=-VALUES)
+    found = fed(model, path)
+    assert (found["a_out"][:, 0] == -VALUES).all()
+    assert (found["b_out"][:, 0] == VALUES).all()
+    write(path, VALUES, -VALUES)
+    assert "no samples for the input `a`" in messages(model, path)
+    write(path, a=VALUES, b=VALUES[:3])
+    assert "4 samples for `a`, but 3 for `b`" in messages(model, path)
+    files = [saved(tmp_path, VALUES, "b.npy"), saved(tmp_path, -VALUES, "a.npy")]
+    assert (fed(model, *files)["a_out"][:, 0] == -VALUES).all()
+
+
+def test_a_wrong_shape_or_type_names_the_input_and_both_sides(tmp_path):
+    message = messages(echo(tmp_path, x=(1, 3, 2)), saved(tmp_path, VALUES))
+    assert all(part in message.replace("\u00d7", "x") for part in ["`x`", "1x3x2", "4x2x3"])
+    model = echo(tmp_path, "int32", ids=(1, 2, 3))
+    message = messages(model, saved(tmp_path, VALUES / 2))
+    assert all(part in message for part in ["`ids`", "int32", "f64"])
+    assert "does not fit" in messages(model, saved(tmp_path, VALUES << 40))
+
+
+def test_dynamic_dimensions_follow_the_array_or_the_flag(tmp_path):
+    model = echo(tmp_path, x=(1, -1, 3))
+    assert fed(model, saved(tmp_path, VALUES))["x_out"].shape == (4, 1, 2, 3)
+    assert fed(model, "random:2", "--input-shape", "x=1,7,3")["x_out"].shape == (2, 1, 7, 3)
+    assert "no input `y`" in messages(model, "random", "--input-shape", "y=1,7,3")
+
+
+def test_images_are_normalised_per_channel_in_either_layout(tmp_path):
+    image, mean, std = png(tmp_path / "a.png", PIXELS), np.array([1, 2, 3]), np.array([4, 5, 6])
+    flags, expected = ["--mean", "1,2,3", "--std", "4,5,6"], (PIXELS - mean) / std
+    found = fed(echo(tmp_path, x=(1, 4, 6, 3)), image, *flags)["x_out"]
+    np.testing.assert_allclose(found[0, 0], expected, rtol=1e-6)
+    found = fed(echo(tmp_path, x=(1, 3, 4, 6)), image, *flags)["x_out"]
+    np.testing.assert_allclose(found[0, 0], expected.transpose(2, 0, 1), rtol=1e-6)
+
+
+def test_images_are_stretched_or_cropped_in_order_of_name(tmp_path):
+    (folder := tmp_path / "photos").mkdir()
+    png(folder / "b.png", PIXELS)
+    png(folder / "a.png", np.full((9, 5, 3), 7))
+    (folder / "notes.txt").write_text("not a sample")
+    model = echo(tmp_path, x=(1, 4, 4, 3))
+    stretched, cropped = (
+        fed(model, folder, "--resize", how)["x_out"] for how in ["stretch", "crop"]
+    )
+    assert (stretched[0] == 7).all()
+    assert stretched[1].mean() == pytest.approx(PIXELS.mean(), abs=3)
+    np.testing.assert_array_equal(cropped[1, 0], PIXELS[:, 1:5])
+
+
+def test_a_quantized_input_takes_real_values_stored_integers_or_pixels(tmp_path):
+    parameters = schema.QuantizationParametersT(scale=[0.5], zeroPoint=[-3])
+    model = echo(tmp_path, "int8", parameters, x=(1, 2, 3))
+    for dtype, expected in [("f4", 2 * VALUES - 3), ("i1", VALUES), ("u1", VALUES - 128)]:
+        found = fed(model, saved(tmp_path, VALUES.astype(dtype)))["x_out"]
+        np.testing.assert_array_equal(found[:, 0], expected)
+    assert "holds only" in messages(model, saved(tmp_path, VALUES * 20.0), status=0)
+
+
+def test_normalising_twice_is_noticed(tmp_path):
+    model = echo(tmp_path, x=(1, 2, 3))
+    assert "twice" in messages(model, saved(tmp_path, VALUES / 24), "--std", "255", status=0)
+    assert not messages(model, saved(tmp_path, VALUES * 10), "--std", "255", status=0)
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (b"", "not a .npy"),
+        (b"\x93NUMPY\x02\0\xff\xff\xff\xff{", "cut short"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(30), "image cannot be read"),
+        (b"PK\3\4" + bytes(30), "zip is cut short"),
+    ],
+)
+def test_a_damaged_file_is_named(content, expected, tmp_path):
+    (path := tmp_path / "broken.bin").write_bytes(content)
+    message = messages(echo(tmp_path, x=(1, 4, 4, 3)), path)
+    assert "broken.bin" in message
+    assert expected in message
+
+
+def test_arrays_that_hold_no_samples_are_refused(tmp_path):
+    model = echo(tmp_path, x=(1, 2, 3))
+    assert "no samples" in messages(model, saved(tmp_path, VALUES[:0]))
+    assert "Python objects" in messages(model, saved(tmp_path, VALUES.astype(object)))
+    path = saved(tmp_path, VALUES)
+    path.write_bytes(path.read_bytes()[:-8])
+    assert "cut short" in messages(model, path)
+
+
+def test_labels_are_numbers_one_hot_rows_or_text(tmp_path):
+    model, scores = echo(tmp_path, x=(1, 3)), saved(tmp_path, np.eye(3)[[2, 0, 1, 1]])
+    (text := tmp_path / "labels.txt").write_bytes(b"\xef\xbb\xbf2\r\n0\r\n1\r\n0\r\n")
+    labels = np.array([2, 0, 1, 0])
+    np.savez(both := tmp_path / "both.npz", x=np.load(scores), labels=labels)
+    for flags in [
+        [scores, "--labels", text],
+        [scores, "--labels", saved(tmp_path, labels, "numbers.npy")],
+        [scores, "--labels", saved(tmp_path, np.eye(3)[labels], "rows.npy")],
+        [both],
+    ]:
+        assert litelens("debug", model, "--samples", *flags)["output"]["float_top1"] == 3
+    text.write_text("2 0 1")
+    assert "4 samples, but 3 labels" in messages(model, scores, "--labels", text)
+
+
+@needs_corpus
+@pytest.mark.parametrize("name", ["v1_025_224_float", "v1_025_224_uint8", "v2_224_int8"])
+def test_a_photo_needs_no_flags_where_the_model_says_what_it_takes(name, tmp_path):
+    model, target = CORPUS / f"tflite/real/mobilenet_{name}.tflite", tmp_path / "outputs.npz"
+    litelens("run", model, "--samples", CORPUS / "inputs/burger-224.png", "-o", target)
+    (scores,) = np.load(target).values()
+    names = (CORPUS / "inputs/imagenet_labels.txt").read_text().splitlines()
+    assert names[scores.argmax() - scores.size] == "cheeseburger"
