@@ -77,8 +77,9 @@ def page_seconds(page: Page, url: str, path: Path, preset: str) -> float:
 
 def speed(url: str) -> None:
     # A new process for each run of the peer, so that none inherits another's heap.
-    spawn = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as pool, fresh_page() as page:
+    starter = multiprocessing.get_context("forkserver")
+    starter.set_forkserver_preload(["ai_edge_quantizer.quantizer"])
+    with ProcessPoolExecutor(1, starter, max_tasks_per_child=1) as pool, fresh_page() as page:
         for path in map(model, ["cnn.tflite", "resnet.tflite", "transformer-1k.tflite"]):
             theirs = {
                 bits: statistics.median(
