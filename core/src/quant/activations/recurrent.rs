@@ -69,7 +69,7 @@ pub fn check(model: &Model, id: OpId, ranges: &Ranges) -> Result<(), String> {
 
 impl Pass<'_> {
     fn has(&self, id: OpId, operand: usize) -> bool {
-        self.editor[id].operands.get(operand).is_some_and(|&value| is_f32(&self.editor, value))
+        self.editor[id].operands.get(operand).is_some_and(|&value| is_f32(self.editor, value))
     }
 
     /// Returns the parameters of its result.

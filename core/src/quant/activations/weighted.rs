@@ -35,7 +35,7 @@ impl Pass<'_> {
             as usize;
         let encoding = Encoding { symmetric: true, ..step.weights };
         let bias_bits = if step.activations.bits > 8 { 64 } else { 32 };
-        let bias = operand_named(&self.editor, &self.editor[id], "bias");
+        let bias = operand_named(self.editor, &self.editor[id], "bias");
         let scales =
             self.weights(id, 1, encoding, axis, bias.map(|bias| (bias, input.scale, bias_bits)))?;
         let products: Vec<f64> =
@@ -115,7 +115,7 @@ impl Pass<'_> {
 
     pub(super) fn constant_at(&self, id: OpId, operand: usize) -> Result<(ValueId, Arc<Constant>)> {
         let value = self.editor[id].operands.get(operand);
-        match value.and_then(|&value| float_weight(&self.editor, value)) {
+        match value.and_then(|&value| float_weight(self.editor, value)) {
             Some(weight) => Ok((weight.stored, weight.values)),
             None => {
                 fail!("operand {operand} of `{}` is not a float constant", self.editor[id].name)

@@ -1,6 +1,7 @@
 //! A diagnosis as JSON.
 
-use super::report::{Reporter, describe_fixes, fix_arguments};
+use super::report::Reporter;
+use super::words::{describe_fixes, fix_arguments};
 use super::{Effect, Improved};
 use crate::accuracy::{Cause, Fix, Layer, Remedy};
 use serde::Serialize;

@@ -2,9 +2,11 @@
 
 mod listing;
 mod report;
+mod words;
 
 pub use listing::Listing;
-pub use report::{Reporter, describe_fixes, fix_flags, quality};
+pub use report::Reporter;
+pub use words::{describe_fixes, fix_flags, quality};
 
 use super::Workspace;
 use crate::accuracy::{
