@@ -5,6 +5,6 @@ export default [
   { ignores: ["dist", "target", "fuzz"] },
   js.configs.recommended,
   { languageOptions: { globals: globals.browser } },
-  { files: ["bench/*.js"], languageOptions: { sourceType: "script" } },
+  { files: ["bench/*probe*.js"], languageOptions: { sourceType: "script" } },
   { files: ["*.js", "tests/**"], languageOptions: { globals: globals.node } },
 ];

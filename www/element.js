@@ -56,6 +56,7 @@ export class LiteLens extends HTMLElement {
       keepForOffline(this);
       this.#loadOwnSource();
       this.#withUi((ui) => ui.followLink(location.hash.slice(1)));
+      this.#withUi((ui) => ui.rehearse());
       return;
     }
     const sight = new IntersectionObserver((entries) => {

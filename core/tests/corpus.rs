@@ -184,3 +184,23 @@ fn every_function_is_laid_out_tidily() {
         }
     }
 }
+
+#[test]
+fn the_panels_take_any_sequence_of_presses() {
+    const MOST_BYTES: usize = 60_000;
+    let Some(corpus) = corpus() else { return };
+    let paths = files(&corpus, "tflite").into_iter().chain(files(&corpus, "mlir"));
+    let rounds = std::env::var("ROUNDS").map_or(1, |rounds| rounds.parse().unwrap());
+    let mut failed = Vec::new();
+    for (index, path) in (0..).zip(paths) {
+        let bytes = std::fs::read(&path).unwrap();
+        for seed in
+            (0..rounds).map(|round| index + 1000 * round).filter(|_| bytes.len() < MOST_BYTES)
+        {
+            if std::panic::catch_unwind(|| open(&bytes).press_controls(seed, 16)).is_err() {
+                failed.push((path.clone(), seed));
+            }
+        }
+    }
+    assert_eq!(failed, []);
+}

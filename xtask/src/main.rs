@@ -33,7 +33,7 @@ enum Task {
     },
     /// Measure LiteLens beside its peers
     Bench {
-        /// Any of kernel, read, open and interact [default: all]
+        /// Any of open, interact, read, kernel, plan, quantize, infer and accuracy [default: all]
         names: Vec<String>,
     },
 }
@@ -58,7 +58,7 @@ fn main() -> Result<()> {
             tools::install_mlir_opt(&shell);
             let python = tools::python(&shell, "bench", "bench/requirements.txt")?;
             site::build(&shell, false)?;
-            site::build_kernel_benchmarks(&shell)?;
+            site::build_benchmarks(&shell, &names)?;
             cmd!(shell, "cargo build --locked --release --package litelens --bins --examples")
                 .run()?;
             Ok(cmd!(shell, "{python} bench/run.py {names...}").run()?)

@@ -12,6 +12,7 @@ use xshell::{Shell, cmd};
 const FIRST_LOAD: [&str; 5] = ["index.html", "litelens.js", "ui.wasm", "first.js", "first.wasm"];
 const MOST_FIRST_LOAD_BYTES: usize = 450_000;
 const SIMD: &str = "+simd128";
+const RELAXED_SIMD: &str = "+simd128,+relaxed-simd";
 
 fn bind(shell: &Shell, wasm: &str, folder: &str, name: &str) -> Result<()> {
     Ok(cmd!(shell, "wasm-bindgen --target web --omit-default-module-path --remove-name-section --remove-producers-section --out-dir {folder} --out-name {name} {wasm}").run()?)
@@ -43,7 +44,7 @@ fn build_modules(shell: &Shell, is_draft: bool, folder: &str) -> Result<()> {
         ("small", SIMD, "target", &["ui", "first", "side"][..], ""),
         ("fast", SIMD, "target", &["view", "compute"], ""),
         // Fused multiply-add, for the browsers that have it.
-        ("fast", "+simd128,+relaxed-simd", "target/relaxed", &["compute"], "-relaxed"),
+        ("fast", RELAXED_SIMD, "target/relaxed", &["compute"], "-relaxed"),
     ];
     for (profile, features, target_dir, binaries, suffix) in builds {
         let (profile, features, target_dir) =
@@ -155,23 +156,30 @@ fn check_size(shell: &Shell, files: Vec<PathBuf>) -> Result<()> {
     Ok(())
 }
 
-/// The error kernel as the site builds it, and again without SIMD.
-pub fn build_kernel_benchmarks(shell: &Shell) -> Result<()> {
-    for (name, features, target_dir) in
-        [("simd", SIMD, "target"), ("scalar", "-simd128", "target/scalar")]
-    {
-        let arguments = [
-            "--no-default-features",
-            "--example",
-            "kernel",
-            "--profile",
-            "fast",
-            "--target-dir",
-            target_dir,
-        ];
-        cargo_build(shell, features, &arguments)?;
-        let wasm = format!("{target_dir}/{WASM}/fast/examples/kernel.wasm");
-        bind(shell, &wasm, &format!("target/bench/kernel/{name}"), "kernel")?;
+/// The examples that the named benchmarks load, built as the site is. The error kernel is also
+/// built without SIMD.
+pub fn build_benchmarks(shell: &Shell, names: &[String]) -> Result<()> {
+    let builds = [
+        ("kernel", "simd", SIMD, "target"),
+        ("kernel", "scalar", "-simd128", "target/scalar"),
+        ("infer", "simd", SIMD, "target"),
+        ("infer", "relaxed", RELAXED_SIMD, "target/relaxed"),
+    ];
+    for (example, variant, features, target_dir) in builds {
+        if names.is_empty() || names.iter().any(|name| name == example) {
+            let arguments = [
+                "--no-default-features",
+                "--example",
+                example,
+                "--profile",
+                "fast",
+                "--target-dir",
+                target_dir,
+            ];
+            cargo_build(shell, features, &arguments)?;
+            let wasm = format!("{target_dir}/{WASM}/fast/examples/{example}.wasm");
+            bind(shell, &wasm, &format!("target/bench/{example}/{variant}"), example)?;
+        }
     }
     Ok(())
 }

@@ -22,6 +22,10 @@ impl Ui {
         self.send(|app| app.open(Source::new(file, name, url)));
     }
 
+    pub fn rehearse(&self) {
+        self.send(App::rehearse);
+    }
+
     pub fn fetching(&self, name: String) {
         self.send(|app| app.fetching(name));
     }

@@ -93,6 +93,11 @@ impl Client {
             .for_each(|request| self.request(request));
     }
 
+    pub fn into_idle(mut self) -> Option<Self> {
+        self.waiting.clear();
+        self.running.is_none().then_some(self)
+    }
+
     pub fn end(&self) {
         self.worker.end();
     }

@@ -197,6 +197,7 @@ impl App {
     }
 
     pub fn follow_link(&mut self, fragment: &str) {
+        self.end_rehearsal();
         let Some(parameters) =
             UrlSearchParams::new_with_str(fragment).ok().filter(|parameters| parameters.has("v"))
         else {

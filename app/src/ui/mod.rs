@@ -14,6 +14,7 @@ mod markup;
 mod navigation;
 mod opening;
 
+mod rehearsal;
 mod replies;
 
 pub use host::Host;
@@ -53,6 +54,7 @@ pub struct App {
     last_id: u32,
     /// Not until a first graph is drawn, or a model is too large for the small worker.
     uses_full_worker: bool,
+    is_rehearsing: bool,
     /// The open model stays until this one has been read.
     opening: Option<opening::Opening>,
     session: Option<Session>,
@@ -219,6 +221,7 @@ impl Component for App {
             spare: None,
             last_id: 0,
             uses_full_worker: false,
+            is_rehearsing: false,
             opening: None,
             session: None,
             earlier: None,

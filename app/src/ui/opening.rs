@@ -46,7 +46,12 @@ impl App {
     }
 
     /// The first frame of a model is on the screen, so the rest of LiteLens may now load.
-    pub(super) fn drawn(&mut self) {
+    pub(super) fn drawn(&mut self, client: u32) {
+        if self.session.as_ref().is_none_or(|session| session.client.id != client)
+            || self.end_rehearsal()
+        {
+            return;
+        }
         if self.opening.is_none() {
             self.host.set_state("ready", "");
         }
@@ -64,10 +69,12 @@ impl App {
     }
 
     pub fn fetching(&mut self, name: String) {
+        self.end_rehearsal();
         (self.opening, self.notice, self.menu) = (Some(Opening::Fetching(name)), None, None);
     }
 
     pub fn open(&mut self, mut source: Source) {
+        self.end_rehearsal();
         if !source.is_derived
             && self.has_unsaved_edits()
             && !self.host.confirm(&format!("Open {} and lose your unsaved edits?", source.name))
@@ -186,6 +193,9 @@ impl App {
             tab,
         });
         self.session.iter_mut().for_each(Session::configure);
+        if self.is_rehearsing {
+            return self.refresh_function();
+        }
         self.follow_attributes();
         let link = self.linked.take();
         link.iter().for_each(|link| self.adopt_link(link));

@@ -15,6 +15,7 @@ impl App {
             matches!(&self.opening, Some(Opening::Reading(_, client)) if client.id == id);
         let is_current = self.session.as_ref().is_some_and(|session| session.client.id == id);
         match event {
+            WorkerEvent::Crash(_) if self.end_rehearsal() => {}
             WorkerEvent::Crash(reason) if is_opening => self.fail_to_open(reason),
             WorkerEvent::Crash(reason) if is_current => self.restart_worker(&reason),
             WorkerEvent::Crash(_) => self.spare = self.spare.take().filter(|spare| spare.id != id),
@@ -97,7 +98,8 @@ impl App {
         self.graph.set_look(style, session.emphasis());
         self.graph.set_scene(scene, std::mem::replace(&mut session.framing, Framing::Keep(None)));
         if std::mem::take(&mut session.is_awaited) {
-            self.graph.after_next_frame(self.on(|app, ()| app.drawn()));
+            let client = session.client.id;
+            self.graph.after_next_frame(self.on(move |app, ()| app.drawn(client)));
         }
     }
 }

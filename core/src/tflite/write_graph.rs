@@ -99,6 +99,9 @@ fn body(
         fail!("@{name} does not end with a return");
     };
     let outputs = [&model[last].operands, passed_on].concat();
+    if inputs.iter().chain(&outputs).any(|&value| model[value].ty.is_none()) {
+        fail!("@{name} takes or returns a value of type `none`, and a subgraph has only tensors");
+    }
     let mut values = inputs.to_vec();
     let mut statistics = FxHashMap::default();
     for &id in listed {

@@ -45,6 +45,11 @@ pub fn exercise(bytes: &[u8]) {
             }
         }
     }
+    // The jobs write whole models and run them.
+    let sizes = workspace.model.values.iter().map(|value| value.ty.element_count().unwrap_or(0));
+    if sizes.fold(0, u64::saturating_add) < 1 << 16 {
+        workspace.press_controls(bytes.iter().map(|&byte| u64::from(byte)).sum(), 12);
+    }
     // Writing stops when this is full, so a huge splat costs nothing.
     let mut room = vec![0; 1 << 20];
     for format in [Format::Mlir, Format::Tflite] {

@@ -364,7 +364,8 @@ impl State {
 
     fn draw_resized(&mut self) -> Option<()> {
         self.measure();
-        self.paint()
+        // The first scene is about to come, and painting nothing takes a good part of a frame.
+        (!self.scene.nodes.is_empty()).then(|| self.paint())?
     }
 
     fn draw(&mut self) -> Option<Callback<()>> {

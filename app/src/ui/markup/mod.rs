@@ -19,7 +19,7 @@ impl App {
         let session = self.session.as_ref();
         let shows_editor = session.is_some_and(|session| session.editor.is_shown);
         html! {
-            <div class="app" onkeydown={self.keys()}>
+            <div class={if self.is_rehearsing { "app rehearsing" } else { "app" }} onkeydown={self.keys()}>
                 { self.toolbar() }
                 <div class="notices" aria-live="polite">{ self.progress() }{ self.notice() }</div>
                 <div class="columns">
@@ -34,6 +34,7 @@ impl App {
     fn progress(&self) -> Html {
         let cancel_opening = || Some(self.click(App::cancel_opening));
         let (message, cancel) = match (&self.opening, &self.job, &self.session) {
+            _ if self.is_rehearsing => return Html::default(),
             (Some(Opening::Fetching(name)), ..) => {
                 (format!("Downloading {name}…"), cancel_opening())
             }

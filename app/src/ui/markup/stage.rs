@@ -14,11 +14,14 @@ const MOST_CHOICES: usize = 2000;
 impl App {
     pub(super) fn stage(&self) -> Html {
         let session = self.session.as_ref();
-        let over_graph = match session {
-            None => vec![self.welcome()],
-            Some(session) if session.is_awaited => Vec::new(),
-            Some(session) => vec![self.legend(session), self.zoom_buttons(), self.emptiness()],
-        };
+        let mut over_graph = vec![if session.is_none() || self.is_rehearsing {
+            self.welcome()
+        } else {
+            Html::default()
+        }];
+        if let Some(session) = session.filter(|session| !session.is_awaited) {
+            over_graph.extend([self.legend(session), self.zoom_buttons(), self.emptiness()]);
+        }
         let selected = session
             .and_then(|session| session.focus.as_ref())
             .map(|focus| format!("Selected {}", focus.title));

@@ -5,6 +5,7 @@ mod findings;
 mod model;
 mod op;
 mod placement;
+mod press;
 mod quantize;
 mod weight;
 
