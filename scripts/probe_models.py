@@ -202,7 +202,15 @@ def moving() -> Iterator[Probe]:
     yield probe("broadcast_to", [(3, 1, 4), [2, 3, 5, 4]], (2, 3, 5, 4))
     yield probe("broadcast_to-rank5", [(2, 3, 1, 4, 2), list(X5)], X5)
     yield probe("tile", [X, [1, 2, 1, 1]], (1, 16, 8, 4))
-    yield probe("reverse_v2", [X, [1]], X)
+    for axis in range(4):
+        yield probe(f"reverse_v2-{axis}", [X, [axis]], X)
+    yield probe("strided_slice-channels", [X, [0] * 4, list(X), [1, 1, 1, 2]], half)
+    yield probe("strided_slice-backwards", [X, [0, 7, 0, 0], [1, 3, 8, 4], [1, -1, 1, 1]], (1, 4, 8, 4))
+    yield probe("mean-rows", [(1, 8, 4), [-1]], (1, 8))
+    yield probe("mean-long", [(1, 5000, 1, 4), [1]], (1, 1, 4))
+    yield probe("pad-channels", [X, [[0, 0], [0, 0], [0, 0], [1, 3]]], (1, 8, 8, 8))
+    yield probe("tile-channels", [X, [1, 1, 1, 2]], (1, 8, 8, 8))
+    yield probe("transpose-planar", [X, [0, 3, 1, 2]], (1, 4, 8, 8))
     yield probe("depth_to_space", [X], (1, 16, 16, 1), block_size=2)
     yield probe("space_to_depth", [X], (1, 4, 4, 16), block_size=2)
     for op in ["resize_bilinear", "resize_nearest_neighbor"]:

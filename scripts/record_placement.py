@@ -66,14 +66,23 @@ def gpu_checker() -> Answer:
 def vela() -> Answer:
     compile_model = importlib.import_module("ethosu.vela.vela").main
 
+    schema = importlib.import_module("ethosu.vela.tflite.Model").Model
+
     def on_cpu(path: Path) -> list[str] | None:
-        """The first output of each op that stays on the CPU."""
+        """The first output of each op that is left in the compiled model, or `-` for none."""
         with tempfile.TemporaryDirectory() as folder:
-            options = ["--accelerator-config", "ethos-u55-128", "--show-cpu-operations"]
-            text = printed(lambda: compile_model([str(path), *options, "--output-dir", folder]))
-        if not text or "CPU operators" not in text:
+            options = ["--accelerator-config", "ethos-u55-128", "--output-dir", folder]
+            printed(lambda: compile_model([str(path), *options]))
+            compiled = [file.read_bytes() for file in Path(folder).glob("*.tflite")]
+        if not compiled:
             return None
-        return sorted(re.findall(r"^ +CPU: \w+ = (.*) \(outputs ", text, re.MULTILINE))
+        model, names = schema.GetRootAsModel(compiled[0], 0), []
+        for graph in map(model.Subgraphs, range(model.SubgraphsLength())):
+            for op in map(graph.Operators, range(graph.OperatorsLength())):
+                if model.OperatorCodes(op.OpcodeIndex()).CustomCode() != b"ethos-u":
+                    name = graph.Tensors(op.Outputs(0)).Name() if op.OutputsLength() else b"-"
+                    names.append((name or b"").decode())
+        return sorted(names)
 
     return on_cpu
 

@@ -208,6 +208,8 @@ impl Type {
         let scalar = |scalar: Scalar| match scalar {
             Scalar::F32 => Name::new_static("f32"),
             Scalar::BOOL => Name::new_static("bool"),
+            Scalar::I8 => Name::new_static("int8"),
+            Scalar::I32 => Name::new_static("int32"),
             Scalar::Int(bits, _) if scalar.is_unsigned() => format_smolstr!("uint{bits}"),
             Scalar::Int(bits, _) => format_smolstr!("int{bits}"),
             _ => format_smolstr!("{scalar}"),

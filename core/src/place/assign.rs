@@ -211,11 +211,11 @@ fn problem(
             }
         }
         if let Some(variant) = retyped.get(&id).map(|&variant| &model[variant]) {
-            let [own, on_host] = [op, variant].map(|op| costs.host.time(model, op));
+            let [[own, _], [on_host, on_device]] = [op, variant].map(|op| costs.times(model, op));
             // A measured time scales the estimate for the other type too.
             let on_host = if own > 0.0 { on_host * prices.times[node][0] / own } else { on_host };
             let is_taken = !is_vetoed && support.check(&outside, variant).is_ok();
-            offer(variant, [on_host, costs.device.time(model, variant)], [true, is_taken]);
+            offer(variant, [on_host, on_device], [true, is_taken]);
         }
         problem.choices.push(choices);
         problem.waits.push(graph.waits.of(node).iter().filter_map(index));

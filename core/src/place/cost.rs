@@ -3,7 +3,7 @@
 use super::graph::{self, Graph};
 use super::partition;
 use super::predict::Site;
-use super::profile::{Costs, Speed};
+use super::profile::Costs;
 use crate::ir::{Model, Op, OpId, Type, ValueId};
 use crate::ops;
 use rustc_hash::FxHashMap;
@@ -62,16 +62,24 @@ pub fn is_weight(model: &Model, value: ValueId) -> bool {
     ops::stored_weight(model, value).is_some()
 }
 
-impl Speed {
-    pub fn time(&self, model: &Model, op: &Op) -> f64 {
+impl Costs {
+    /// On the host, and on the device.
+    pub fn times(&self, model: &Model, op: &Op) -> [f64; 2] {
         if !op.results.is_empty() && op.results.iter().all(|&value| is_weight(model, value)) {
-            return 0.0;
+            return [0.0; 2];
         }
         let is_quantized =
             op.operands.iter().take(3).any(|&value| model[value].ty.quantized().is_some());
-        let rate = if is_quantized { self.quantized_macs_per_us } else { self.float_macs_per_us };
-        let macs = ops::multiply_accumulates(model, op) as f64;
-        whole_nanoseconds(self.op_us + macs / rate + bytes_touched(model, op) / self.bytes_per_us)
+        let (macs, bytes) = (ops::multiply_accumulates(model, op) as f64, bytes_touched(model, op));
+        [&self.host, &self.device].map(|speed| {
+            let rate =
+                if is_quantized { speed.quantized_macs_per_us } else { speed.float_macs_per_us };
+            whole_nanoseconds(speed.op_us + macs / rate + bytes / speed.bytes_per_us)
+        })
+    }
+
+    pub fn transfer(&self, bytes: f64) -> f64 {
+        self.transfer_bytes_per_us.map_or(0.0, |rate| whole_nanoseconds(bytes / rate))
     }
 }
 
@@ -83,12 +91,6 @@ fn bytes_touched(model: &Model, op: &Op) -> f64 {
         "gather" | "gather_nd" | "embedding_lookup" | "slice" | "strided_slice" | "reshape"
         | "squeeze" | "expand_dims" => 2.0 * sum(&op.results),
         _ => sum(&op.operands) + sum(&op.results),
-    }
-}
-
-impl Costs {
-    pub fn transfer(&self, bytes: f64) -> f64 {
-        self.transfer_bytes_per_us.map_or(0.0, |rate| whole_nanoseconds(bytes / rate))
     }
 }
 
@@ -141,9 +143,8 @@ impl<'s> Prices<'s> {
     pub fn new(site: &'s Site<'s>, measured: &Measured) -> Self {
         let (model, costs) = (site.graph.model, &site.profile.costs);
         let times = site.graph.nodes.iter().map(|id| {
-            let estimate = |speed: &Speed| speed.time(model, &model[*id]);
-            let host = measured.get(id).map(|&time| whole_nanoseconds(time));
-            [host.unwrap_or_else(|| estimate(&costs.host)), estimate(&costs.device)]
+            let [host, device] = costs.times(model, &model[*id]);
+            [measured.get(id).map_or(host, |&time| whole_nanoseconds(time)), device]
         });
         Self { site, times: times.collect(), flows: flows(&site.graph) }
     }

@@ -6,7 +6,7 @@ use crate::ir::{Granularity, Name, Op, Type, ValueId};
 use crate::{format, ops};
 use std::fmt;
 
-/// `min` and `max` are for axes, sizes and paddings, so no weight is ever read for them.
+/// `min`, `max` and `last` are for axes, sizes and paddings, so no weight is ever read for them.
 const MOST_READ_ELEMENTS: u64 = 128;
 
 #[derive(PartialEq)]
@@ -107,6 +107,7 @@ impl Case<'_> {
             Fact::Constant => u8::from(self.graph.is_constant(value)).into(),
             Fact::Input => u8::from(model[value].producer.is_none()).into(),
             Fact::Sparse => u8::from(model.producer(value)?.attr("s_param").is_some()).into(),
+            Fact::Ranked => u8::from(ty.rank().is_some()).into(),
             Fact::Type => return text(ty.element_label()),
             Fact::Shape => return text(ty.shape().map(|_| ty.shape_label())?.into()),
             Fact::Rank => ty.rank()? as f64,
@@ -127,10 +128,14 @@ impl Case<'_> {
                 _ => return None,
             },
             Fact::Block => block_size(model, value)? as f64,
-            Fact::Min | Fact::Max => {
+            Fact::Min | Fact::Max | Fact::Last => {
                 let constant = ops::constant(model, ops::origin(model, value))?;
                 let count = Some(constant.count()).filter(|&count| count <= MOST_READ_ELEMENTS)?;
-                let pick = if fact == Fact::Min { f64::min } else { f64::max };
+                let pick = match fact {
+                    Fact::Min => f64::min,
+                    Fact::Max => f64::max,
+                    _ => |_, last| last,
+                };
                 constant.numbers(0, count).ok()?.into_iter().reduce(pick)?
             }
             Fact::Readers => self.graph.readers(value).0.into(),
@@ -180,6 +185,7 @@ impl Case<'_> {
             Fact::Present => flag("is given", "is left out"),
             Fact::Constant => flag("is a constant", "is computed at run time"),
             Fact::Input => flag("is an input of the graph", "comes from an op"),
+            Fact::Ranked => flag("has a shape in the file", "has no shape in the file"),
             Fact::Sparse => flag("is sparse", "is dense"),
             Fact::Type | Fact::Name => "is #",
             Fact::Rank => "has rank #",
@@ -195,6 +201,7 @@ impl Case<'_> {
             Fact::Axis => "has its scales on axis #",
             Fact::Block => "has blocks of #",
             Fact::Min | Fact::Max => "holds #",
+            Fact::Last => "ends in #",
             Fact::Readers => "has # readers",
             Fact::Reader => "is read by `#`",
             Fact::ReaderType => "is read by an op that gives #",

@@ -32,8 +32,9 @@ pub struct Graph<'m> {
     pub waits: Waits,
     /// The nodes that give a tensor a shape that depends on data.
     pub dynamic: Vec<usize>,
-    /// By wrapper or op.
-    node_of: FxHashMap<OpId, usize>,
+    /// By wrapper or op, from `first_op` on. A block's ops have nearly consecutive ids.
+    node_of: Vec<Option<u32>>,
+    first_op: usize,
     /// How often nodes read a value, and the last that does.
     readers: OnceCell<FxHashMap<ValueId, (u32, OpId)>>,
     /// Results that the runtime computes once, while preparing.
@@ -45,12 +46,17 @@ impl<'m> Graph<'m> {
     /// A graph of no ops, to ask about ops that are not in the block.
     pub fn empty(model: &'m Model, block: BlockId, weights: Weights) -> Self {
         let (nodes, waits, dynamic, node_of, readers, folded) = Default::default();
-        Self { model, block, nodes, waits, dynamic, node_of, readers, folded, weights }
+        Self { model, block, nodes, waits, dynamic, node_of, first_op: 0, readers, folded, weights }
     }
 
     pub fn new(model: &'m Model, block: BlockId, weights: Weights) -> Self {
         let mut graph = Self::empty(model, block, weights);
-        graph.node_of.reserve(model[block].ops.len());
+        let ids =
+            model[block].ops.iter().flat_map(|&op| [op, ops::wrapped(model, op).unwrap_or(op)]);
+        let (first, last) = ids.fold((usize::MAX, 0), |(first, last), id| {
+            (id.index().min(first), id.index().max(last))
+        });
+        (graph.first_op, graph.node_of) = (first, vec![None; (last + 1).saturating_sub(first)]);
         let (mut last_effect, mut before) = (None, Vec::new());
         for &outer in &model[block].ops {
             let id = ops::wrapped(model, outer).unwrap_or(outer);
@@ -64,9 +70,8 @@ impl<'m> Graph<'m> {
             }
             graph.waits.push(before.drain(..));
             graph.note_shapes(op, node);
-            graph.node_of.insert(outer, node);
-            if id != outer {
-                graph.node_of.insert(id, node);
+            for op in [outer, id] {
+                graph.node_of[op.index() - first] = Some(node as u32);
             }
             graph.nodes.push(id);
         }
@@ -74,7 +79,7 @@ impl<'m> Graph<'m> {
     }
 
     pub fn node(&self, op: OpId) -> Option<usize> {
-        self.node_of.get(&op).copied()
+        Some((*self.node_of.get(op.index().checked_sub(self.first_op)?)?)? as usize)
     }
 
     pub fn producer(&self, value: ValueId) -> Option<usize> {

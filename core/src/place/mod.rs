@@ -2,6 +2,7 @@
 //! that costs, and how to do better.
 
 pub mod assign;
+mod blockers;
 mod catalog;
 mod cost;
 mod facts;
@@ -89,7 +90,8 @@ pub fn place(model: &Model, profile: &Profile, number: &dyn Fn(OpId) -> usize) -
     let (scope, support) = (Scope::new(model), Support::new(profile));
     let mut placements = scope.declared();
     for &block in &scope.blocks {
-        scope.site(model, block, &support).explain(number, &mut placements);
+        let site = scope.site(model, block, &support);
+        site.explain(&site.outcome(&|_| false), number, &mut placements);
     }
     scope.follow_readers(model, &mut placements);
     placements

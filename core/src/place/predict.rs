@@ -148,9 +148,13 @@ impl<'m> Site<'m> {
     }
 
     /// Writes the placement of each node that is the runtime's to choose.
-    pub fn explain(&self, number: &dyn Fn(OpId) -> usize, placements: &mut [Placement]) {
-        let outcome = self.outcome(&|_| false);
-        let stranded_by = self.stranded_by(&outcome);
+    pub fn explain(
+        &self,
+        outcome: &Outcome,
+        number: &dyn Fn(OpId) -> usize,
+        placements: &mut [Placement],
+    ) {
+        let stranded_by = self.stranded_by(outcome);
         let (on_target, device) = (Placement::delegated(self.profile), self.profile.title());
         let decoder = Placement::host(
             Cause::Weight,

@@ -1,17 +1,18 @@
 //! A prediction in figures: partitions, what crosses between them, and what each blocker costs.
 
+pub use super::blockers::{Blocker, Gain, Kind};
 use super::cost::{Cost, Measured, Prices, whole_nanoseconds};
 use super::predict::{Site, Verdict};
 use super::profile::Partitioning;
 use super::support::Support;
-use super::{Profile, Scope, partition};
+use super::{Placement, Profile, Scope, blockers, partition};
 use crate::ir::{BlockId, Model, Name, OpId};
 use crate::ops;
-use rustc_hash::FxHashMap;
+
 use serde::Serialize;
 
 /// Finding one blocker's gain takes a pass over its block. This many nodes may be passed in all.
-const RANKING_WORK: usize = 400_000;
+const RANKING_WORK: usize = 200_000;
 
 /// How much of a model runs on the target.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -69,33 +70,6 @@ pub struct Partition {
     pub bytes_out: u64,
     /// Of its ops alone.
     pub cost: f64,
-}
-
-/// What would be won if the target took some ops that it refuses.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-pub struct Gain {
-    /// More ops on the target.
-    pub ops: i64,
-    /// Microseconds saved.
-    pub cost: f64,
-}
-
-pub struct Blocker {
-    pub op: OpId,
-    pub reason: Name,
-    /// The ops that it is blamed for stranding.
-    pub stranded: usize,
-    /// Of fixing it alone. None if the graph has too many blockers to try each.
-    pub gain: Option<Gain>,
-    /// Its index in `kinds`.
-    pub kind: usize,
-}
-
-/// The blockers that run into one limit of the device.
-pub struct Kind {
-    pub limit: Name,
-    pub ops: Vec<OpId>,
-    pub gain: Option<Gain>,
 }
 
 pub struct BlockReport {
@@ -156,17 +130,25 @@ pub fn best_cap(model: &Model, profile: &Profile, measured: &Measured) -> (usize
         .unwrap_or_default()
 }
 
-/// One for each block with an op to place.
-pub fn reports(model: &Model, profile: &Profile, measured: &Measured) -> Vec<BlockReport> {
+/// What [`super::place`] gives, and a report for each block with an op to place.
+pub fn predict(
+    model: &Model,
+    profile: &Profile,
+    measured: &Measured,
+    number: &dyn Fn(OpId) -> usize,
+) -> (Vec<Placement>, Vec<BlockReport>) {
     let (scope, support) = (Scope::new(model), Support::new(profile));
+    let mut placements = scope.declared();
     let share = RANKING_WORK / scope.blocks.len().clamp(1, 16);
     let report = |&block: &BlockId| {
         let site = scope.site(model, block, &support);
         let (prices, outcome) = (Prices::new(&site, measured), site.outcome(&|_| false));
         let (is_delegated, nodes) = (&outcome.is_delegated, &site.graph.nodes);
+        site.explain(&outcome, number, &mut placements);
         let stranded_by = site.stranded_by(&outcome);
         let coverage = cover(&site, &prices, is_delegated);
-        let (blockers, kinds) = rank(&site, &prices, &coverage, &stranded_by, share);
+        let (blockers, kinds) =
+            blockers::rank(&site, &prices, &coverage, &outcome, &stranded_by, share);
         let blamed = nodes.iter().zip(stranded_by).filter_map(|(&op, by)| Some((op, nodes[by?])));
         let time = |node: usize| (nodes[node], prices.times[node][usize::from(is_delegated[node])]);
         BlockReport {
@@ -179,7 +161,9 @@ pub fn reports(model: &Model, profile: &Profile, measured: &Measured) -> Vec<Blo
             times: (0..nodes.len()).map(time).collect(),
         }
     };
-    scope.blocks.iter().map(report).collect()
+    let reports = scope.blocks.iter().map(report).collect();
+    scope.follow_readers(model, &mut placements);
+    (placements, reports)
 }
 
 fn cover(site: &Site, prices: &Prices, is_delegated: &[bool]) -> Coverage {
@@ -232,61 +216,4 @@ fn partitions(site: &Site, prices: &Prices, is_delegated: &[bool]) -> Vec<Partit
         reading.drain(..).for_each(|run| add(&mut partitions[run].bytes_in));
     }
     partitions
-}
-
-fn rank(
-    site: &Site,
-    prices: &Prices,
-    now: &Coverage,
-    stranded_by: &[Option<usize>],
-    work: usize,
-) -> (Vec<Blocker>, Vec<Kind>) {
-    let nodes = &site.graph.nodes;
-    let (mut stranded, mut host_time) = (vec![0; nodes.len()], vec![0.0; nodes.len()]);
-    for (node, blamed) in stranded_by.iter().enumerate() {
-        stranded[blamed.unwrap_or(node)] += usize::from(blamed.is_some());
-        host_time[blamed.unwrap_or(node)] += prices.times[node][0];
-    }
-    let (mut blockers, mut kinds) = (Vec::new(), Vec::<Kind>::new());
-    let (mut kind_of, mut by_limit) = (vec![None; nodes.len()], FxHashMap::default());
-    for (node, verdict) in site.verdicts.iter().enumerate() {
-        let Verdict::Refused(reason) = verdict else { continue };
-        let limit = reason.rsplit_once("; ").map_or(&**reason, |(_, limit)| limit);
-        // "Takes at most 4" is one limit only where it is about one thing.
-        let is_about_rank = reason.contains(" has rank ");
-        let kind = *by_limit.entry((limit, is_about_rank)).or_insert_with(|| {
-            kinds.push(Kind { limit: reason.clone(), ops: Vec::new(), gain: None });
-            kinds.len() - 1
-        });
-        kinds[kind].ops.push(nodes[node]);
-        kind_of[node] = Some(kind);
-        let (op, reason, stranded) = (nodes[node], reason.clone(), stranded[node]);
-        blockers.push((node, Blocker { op, reason, stranded, gain: None, kind }));
-    }
-    let gain = |is_fixed: &dyn Fn(usize) -> bool| {
-        let is_delegated = site.outcome(is_fixed).is_delegated;
-        let on_target = is_delegated.iter().filter(|&&is_on| is_on).count();
-        let cost = whole_nanoseconds(now.cost.total() - prices.cost(&is_delegated).total());
-        Some(Gain { ops: on_target as i64 - now.ops_on_target as i64, cost })
-    };
-    let trials = (work / nodes.len().max(1)).max(2);
-    // The shortlist: those that keep the most time on the host.
-    blockers.sort_by(|a, b| host_time[b.0].total_cmp(&host_time[a.0]));
-    for (node, blocker) in blockers.iter_mut().take(trials) {
-        blocker.gain = gain(&|other| other == *node);
-    }
-    let mut untried = trials;
-    for (_, blocker) in &blockers {
-        let kind = &mut kinds[blocker.kind];
-        if kind.ops.len() == 1 {
-            kind.gain = blocker.gain;
-        } else if kind.gain.is_none() && untried > 0 {
-            kind.gain = gain(&|node| kind_of[node] == Some(blocker.kind));
-            untried -= 1;
-        }
-    }
-    let worth = |gain: Option<Gain>| gain.map_or(f64::NEG_INFINITY, |gain| gain.cost);
-    let key = |blocker: &Blocker| [worth(blocker.gain), worth(kinds[blocker.kind].gain)];
-    blockers.sort_by(|a, b| key(&b.1).partial_cmp(&key(&a.1)).unwrap_or(std::cmp::Ordering::Equal));
-    (blockers.into_iter().map(|(_, blocker)| blocker).collect(), kinds)
 }

@@ -76,6 +76,7 @@ pub enum Fact {
     Constant,
     Input,
     Sparse,
+    Ranked,
     Type,
     Rank,
     Shape,
@@ -91,17 +92,19 @@ pub enum Fact {
     Block,
     Min,
     Max,
+    Last,
     Readers,
     Reader,
     ReaderType,
 }
 
-const FACTS: [(&str, Fact); 21] = [
+const FACTS: [(&str, Fact); 23] = [
     ("name", Fact::Name),
     ("present", Fact::Present),
     ("constant", Fact::Constant),
     ("input", Fact::Input),
     ("sparse", Fact::Sparse),
+    ("ranked", Fact::Ranked),
     ("type", Fact::Type),
     ("rank", Fact::Rank),
     ("shape", Fact::Shape),
@@ -115,6 +118,7 @@ const FACTS: [(&str, Fact); 21] = [
     ("block", Fact::Block),
     ("min", Fact::Min),
     ("max", Fact::Max),
+    ("last", Fact::Last),
     ("readers", Fact::Readers),
     ("reader", Fact::Reader),
     ("reader_type", Fact::ReaderType),
@@ -197,7 +201,11 @@ impl Parser {
                             _,
                             Atom::Tensor(
                                 _,
-                                Fact::Present | Fact::Constant | Fact::Input | Fact::Sparse,
+                                Fact::Present
+                                | Fact::Constant
+                                | Fact::Input
+                                | Fact::Sparse
+                                | Fact::Ranked,
                             ),
                         ),
                     ],

@@ -178,7 +178,11 @@ fn holds(case: Case, test: &Test) -> Option<bool> {
         Relation::In | Relation::NotIn => {
             let mut is_listed = false;
             for term in &test.right {
-                is_listed = is_listed || case.term(term)? == left;
+                is_listed = match (&left, &term[..]) {
+                    _ if is_listed => break,
+                    (Answer::Text(text), [(_, Atom::Word(word))]) => text == word,
+                    _ => case.term(term)? == left,
+                };
             }
             is_listed == (test.relation == Relation::In)
         }

@@ -31,9 +31,9 @@ fn a_mistake_is_reported_with_its_place() {
     let cases = [
         ("\"max\"", "\"most\"", "line 3, column 24: unknown field `most`"),
         ("\"tanh\"", "\"TANH\"", "line 9, column 31: `TANH` is not a TFLite op"),
-        ("in0.rank", "in0.rnak", "line 9, column 68: `in0.rnak` is not a fact"),
-        ("<= 4", "=< 4", "line 9, column 68: `=<` is not a fact"),
-        ("<= 4", "<=", "line 9, column 66: `in0.rank <=` is not a test"),
+        ("in0.rank", "in0.rnak", "line 9, column 67: `in0.rnak` is not a fact"),
+        ("<= 4", "=< 4", "line 9, column 67: `=<` is not a fact"),
+        ("<= 4", "<=", "line 9, column 65: `in0.rank <=` is not a test"),
         ("\"format\": 1", "\"format\": 2", "line 2, column 3: this release reads format 1, not 2"),
         (
             "\"partition_us\": 10",

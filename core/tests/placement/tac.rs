@@ -32,7 +32,8 @@ fn gpu() -> Options {
 
 fn checks(module: &str, prefix: &str) -> Vec<String> {
     let check = Regex::new(&format!(r"^\s*// {prefix}(?:-DAG|-LABEL)?: (.*)")).unwrap();
-    module.lines().filter_map(|line| Some(check.captures(line)?[1].to_owned())).collect()
+    let joined = Regex::new(&format!(r"\n\s*// {prefix}-SAME:")).unwrap().replace_all(module, "");
+    joined.lines().filter_map(|line| Some(check.captures(line)?[1].to_owned())).collect()
 }
 
 /// Per function, a line for its header and each op: the name, the annotations, and the shapes of
@@ -49,7 +50,13 @@ fn outlines<'t>(lines: impl Iterator<Item = &'t str>, has_constants: bool) -> Ve
     .map(|pattern| Regex::new(pattern).unwrap());
     let mut functions: Vec<Vec<String>> = Vec::new();
     for line in lines {
-        let Some(found) = name.find(line) else { continue };
+        let line = &line
+            .trim_start()
+            .strip_prefix('@')
+            .map_or(line.into(), |rest| format!("func @{rest}"));
+        let line =
+            line.replace("stablehlo.constant", "tfl.const").replace("arith.constant", "tfl.const");
+        let (line, Some(found)) = (line.as_str(), name.find(&line)) else { continue };
         let found = found
             .as_str()
             .replace("callee =", "call")
@@ -82,7 +89,10 @@ fn assert_functions(module: &str, prefix: &str, ours: &str, has_constants: bool)
     let ours = outlines(ours.lines(), has_constants);
     let whole = expected.iter().filter(|function| function.len() > 1);
     for function in whole.clone() {
-        assert!(ours.contains(function), "expected {function:#?}\namong {ours:#?}");
+        // A label gives only the start of the header.
+        let is_same =
+            |one: &Vec<String>| one[0].starts_with(&function[0]) && one[1..] == function[1..];
+        assert!(ours.iter().any(is_same), "expected {function:#?}\namong {ours:#?}");
     }
     whole.count()
 }
@@ -132,7 +142,7 @@ fn annotates_as_tac_does() {
             count += 1;
         }
     }
-    assert_count(count, 21);
+    assert_count(count, 20);
 }
 
 #[test]
@@ -216,7 +226,7 @@ fn raises_as_tac_does() {
             assert_eq!([true, false].map(functions), [1, 2]);
         }
     }
-    assert_count(count, 35);
+    assert_count(count, 34);
 }
 
 #[test]
@@ -228,7 +238,8 @@ fn folds_as_tac_does() {
             // TAC puts each constant before the last that it folded.
             let sorted = |mut function: Vec<String>| (function.sort(), function).1;
             let ours: Vec<_> = outlines(ours.lines(), true).into_iter().map(sorted).collect();
-            for function in outlines(checks(&module, prefix).iter().map(String::as_str), true) {
+            let expected = outlines(checks(&module, prefix).iter().map(String::as_str), true);
+            for function in expected.into_iter().filter(|function| function.len() > 1) {
                 assert!(
                     ours.contains(&sorted(function.clone())),
                     "expected {function:#?}\namong {ours:#?}"
@@ -237,7 +248,7 @@ fn folds_as_tac_does() {
             }
         }
     }
-    assert_count(count, 7);
+    assert_count(count, 8);
 }
 
 #[test]

@@ -22,8 +22,7 @@ Examples:
   litelens plan model.mlir --target tac --devices GPU,CPU --stage raised -o raised.mlir
   litelens plan model.tflite --target xnnpack --save-profile mine.json";
 
-/// The most entries of one list in the text. The JSON has all.
-const MOST_ROWS: usize = 200;
+const ALL_ROWS: usize = usize::MAX;
 
 /// Predict where each op runs on a target, and find a better plan
 #[derive(Args)]
@@ -105,8 +104,8 @@ impl Plan {
             self.write(workspace, &context)?;
             let blocks = |workspace: &Workspace| {
                 [
-                    plan::prediction_blocks(workspace, MOST_ROWS),
-                    plan::optimized_blocks(workspace, MOST_ROWS),
+                    plan::prediction_blocks(workspace, ALL_ROWS),
+                    plan::optimized_blocks(workspace, ALL_ROWS),
                 ]
                 .concat()
                 .concat()

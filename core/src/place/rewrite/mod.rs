@@ -109,14 +109,15 @@ impl Judge<'_> {
         let changes = chosen.iter().flat_map(|candidate| &candidate.changes);
         let replaced: FxHashMap<OpId, &[OpId]> =
             changes.map(|change| (change.op, &*change.ops)).collect();
-        let hoisted = chosen.iter().flat_map(|candidate| &candidate.hoisted);
+        let hoisted: Vec<&OpId> = chosen.iter().flat_map(|candidate| &candidate.hoisted).collect();
         let listed = self
             .original
             .iter()
             .flat_map(|op| *replaced.get(op).unwrap_or(&std::slice::from_ref(op)));
         let ops: Vec<OpId> = hoisted
-            .clone()
-            .chain(listed.filter(|op| !hoisted.clone().any(|first| first == *op)))
+            .iter()
+            .copied()
+            .chain(listed.filter(|op| !hoisted.contains(op)))
             .copied()
             .collect();
         draft::claim_results(self.editor, &ops);

@@ -24,6 +24,16 @@ pub fn in_float(draft: &mut Draft, op: &Op) -> Option<Vec<ValueId>> {
     let is_excluded = is_conversion(op) || is_excluded.iter().any(|end| op.name.ends_with(end));
     (!is_excluded && op.dialect() == "tfl" && op.operands.iter().copied().any(is_quantized))
         .then_some(())?;
+    // The integer kernels of these ignore scales, or overflow, and models rely on what they give.
+    let elements =
+        op.operands.iter().chain(&op.results).map(|&value| draft.editor[value].ty.element());
+    let is_rescaled = elements.clone().any(|element| Some(element) != elements.clone().next());
+    let is_inexact = match &*op.name {
+        "tfl.neg" | "tfl.reduce_prod" => true,
+        "tfl.maximum" | "tfl.minimum" => is_rescaled,
+        _ => false,
+    };
+    (draft.is_literal || !is_inexact).then_some(())?;
     let float =
         |ty: Type| if ty.quantized().is_some() { ty.with_element(Scalar::F32.into()) } else { ty };
     let operand = |&value: &ValueId| {

@@ -97,9 +97,7 @@ fn convert(editor: &mut Editor, function: OpId, label: &Label, to_float: bool) -
         ops = hardware::rewritten(editor, &ops, &label.device);
         claim_results(editor, &ops);
         let model = editor.model_mut();
-        ops = without_dead(model, ops, |op| {
-            ops::is_constant(op) || op.name == retype::QUANTIZE || op.name == "tfl.slice"
-        });
+        ops = without_leftovers(model, ops);
         is_taken &= takes_all(model, &ops, &label.device);
         for &op in &ops {
             if is_work(&model[op]) && model[op].attr(INTERFACE).is_none() {
@@ -111,7 +109,10 @@ fn convert(editor: &mut Editor, function: OpId, label: &Label, to_float: bool) -
     is_taken
 }
 
-fn without_dead(model: &Model, mut ops: Vec<OpId>, may_go: impl Fn(&Op) -> bool) -> Vec<OpId> {
+/// Without what rewrites leave unused.
+pub fn without_leftovers(model: &Model, mut ops: Vec<OpId>) -> Vec<OpId> {
+    let may_go =
+        |op: &Op| ops::is_constant(op) || op.name == retype::QUANTIZE || op.name == "tfl.slice";
     let mut used = FxHashSet::default();
     ops.reverse();
     ops.retain(|&id| {

@@ -101,11 +101,6 @@ pub(super) fn place(
     (placements, skipped)
 }
 
-/// By op. TAC gives a constant no device.
-pub fn placements(model: &Model, options: &Options) -> Vec<Placement> {
-    place(model, &Scope::new(model), options).0
-}
-
 pub fn annotate(model: &mut Model, options: &Options) {
     let scope = Scope::new(model);
     let (placements, skipped) = place(model, &scope, options);

@@ -162,7 +162,7 @@ pub fn transform(model: &Model, device: &str) -> Model {
         for block in model[function].blocks() {
             let ops = rewritten(&mut editor, &model[block].ops, device);
             claim_results(&mut editor, &ops);
-            editor.model_mut()[block].ops = ops;
+            editor.model_mut()[block].ops = super::alternatives::without_leftovers(&editor, ops);
         }
     }
     editor.finish()

@@ -7,9 +7,9 @@ mod optimal;
 mod pick;
 mod raise;
 
-pub use annotate::{Filters, placements};
+pub use annotate::Filters;
 pub use hardware::{op_cost, transform};
-pub use optimal::{Comparison, compare, reports};
+pub use optimal::{Comparison, compare, predict};
 
 use crate::diagnostic::Result;
 use crate::fail;

@@ -176,7 +176,7 @@ fn whole(cost: f64) -> u64 {
 }
 
 /// The annotation, with TAC's subgraphs as partitions.
-pub fn reports(model: &Model, options: &Options) -> Vec<BlockReport> {
+pub fn predict(model: &Model, options: &Options) -> (Vec<Placement>, Vec<BlockReport>) {
     let annotated = Annotated::new(model, options);
     let report = |&block: &BlockId| {
         let table = Table::new(&annotated, block, options);
@@ -206,13 +206,7 @@ pub fn reports(model: &Model, options: &Options) -> Vec<BlockReport> {
             if let Basis::OffTarget(Cause::Blocker, reason) =
                 &annotated.placements[op.index()].basis
             {
-                blockers.push(Blocker {
-                    op,
-                    reason: reason.clone(),
-                    stranded: 0,
-                    gain: None,
-                    kind: 0,
-                });
+                blockers.push(Blocker::new(op, reason.clone()));
             }
         }
         let total = table.problem.cost(&vec![0; table.ops.len()]).unwrap_or(0) as f64 / UNIT;
@@ -231,7 +225,8 @@ pub fn reports(model: &Model, options: &Options) -> Vec<BlockReport> {
             times,
         }
     };
-    annotated.blocks.iter().map(report).collect()
+    let reports = annotated.blocks.iter().map(report).collect();
+    (annotated.placements, reports)
 }
 
 fn subgraphs(annotated: &Annotated, graph: &Graph, options: &Options) -> Vec<Partition> {

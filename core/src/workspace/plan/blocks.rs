@@ -124,7 +124,11 @@ impl<'w> Writer<'w> {
             Block::text(Tone::Verdict, verdict),
             Block::Share(format!("{} of the ops", percent(total.op_share())), total.op_share()),
         ];
-        let macs = format!("{} of the {}", percent(total.mac_share()), scaled(total.macs, "MACs"));
+        let macs = format!(
+            "{} of the {}",
+            percent(total.mac_share()),
+            format_args!("{} MACs", scaled(total.macs, ""))
+        );
         blocks.extend((total.macs > 0).then(|| Block::Share(macs, total.mac_share())));
         let is_tac = workspace.tac_options().is_some();
         blocks.push(Block::Readings(vec![
@@ -162,11 +166,17 @@ impl<'w> Writer<'w> {
         let worth = |gain: Option<Gain>| gain.map_or(f64::NEG_INFINITY, |gain| gain.cost);
         let mut blockers: Vec<&Blocker> =
             reports.iter().flat_map(|report| &report.blockers).collect();
-        blockers.sort_by(|a, b| worth(b.gain).total_cmp(&worth(a.gain)));
+        blockers.sort_by(|a, b| b.worth().total_cmp(&a.worth()));
         let item = |blocker: &&Blocker| {
             let strands = (blocker.stranded > 0)
                 .then(|| format!(" It strands {}.", counted(blocker.stranded as u64, "op")));
-            let gain = blocker.gain.map(|gain| format!(" Fixing it {}.", self.gain(gain)));
+            let gain = match (blocker.gain, blocker.gap) {
+                (alone, Some((count, shared))) if blocker.worth() > worth(alone) => {
+                    let others = counted(count as u64 - 1, "blocker");
+                    Some(format!(" Fixing it and the {others} beside it {}.", self.gain(shared)))
+                }
+                (alone, _) => alone.map(|gain| format!(" Fixing it alone {}.", self.gain(gain))),
+            };
             let note = format!(
                 "{}.{}{}",
                 sentence(&blocker.reason),
@@ -177,7 +187,7 @@ impl<'w> Writer<'w> {
         };
         let mut blocks = Vec::new();
         if let Some(first) = blockers.first() {
-            blocks.push(Block::heading(if first.gain.is_some() {
+            blocks.push(Block::heading(if first.kind.is_some() {
                 "Blockers, the costliest first"
             } else {
                 "Refused ops"

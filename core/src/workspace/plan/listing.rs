@@ -119,6 +119,8 @@ struct Blocker<'w> {
     reason: &'w str,
     stranded: usize,
     gain: Option<Gain>,
+    /// Of fixing every blocker between the same two partitions.
+    gain_of_gap: Option<Gain>,
     /// Of fixing every blocker that runs into the same limit.
     gain_of_kind: Option<Gain>,
 }
@@ -224,7 +226,8 @@ impl Workspace {
                 reason: &blocker.reason,
                 stranded: blocker.stranded,
                 gain: blocker.gain,
-                gain_of_kind: report.kinds.get(blocker.kind).and_then(|kind| kind.gain),
+                gain_of_gap: blocker.gap.map(|(_, gain)| gain),
+                gain_of_kind: blocker.kind.and_then(|kind| report.kinds[kind].gain),
             }));
             function.cost =
                 Cost { host: function.cost + report.coverage.cost.total(), ..Cost::default() }

@@ -18,7 +18,7 @@ use crate::diagnostic::{Error, Result};
 use crate::ir::OpId;
 use crate::panel::{Context, Settings};
 use crate::place::report::{self, BlockReport, Coverage};
-use crate::place::{self, Measured, Profile, tac};
+use crate::place::{Measured, Placement, Profile, tac};
 use std::cell::OnceCell;
 
 /// What the placements were made for, and what has been worked out for that.
@@ -105,20 +105,21 @@ impl Workspace {
     }
 
     fn place_ops(&mut self) {
-        self.placements = match self.tac_options() {
-            Some(options) => tac::placements(&self.model, options),
-            None => {
-                place::place(&self.model, self.profile(), &|op| self.numbers[op.index()] as usize)
-            }
-        };
+        let (placements, reports) = self.predict();
+        (self.placements, self.planning.reports) = (placements, reports.into());
         self.outline = None;
     }
 
+    fn predict(&self) -> (Vec<Placement>, Vec<BlockReport>) {
+        let number = |op: OpId| self.numbers[op.index()] as usize;
+        match self.tac_options() {
+            Some(options) => tac::predict(&self.model, options),
+            None => report::predict(&self.model, self.profile(), &self.planning.measured, &number),
+        }
+    }
+
     pub(super) fn reports(&self) -> &[BlockReport] {
-        self.planning.reports.get_or_init(|| match self.tac_options() {
-            Some(options) => tac::reports(&self.model, options),
-            None => report::reports(&self.model, self.profile(), &self.planning.measured),
-        })
+        self.planning.reports.get_or_init(|| self.predict().1)
     }
 
     /// With each function counted once.

@@ -220,10 +220,7 @@ impl Workspace {
             .and_then(Result::ok)
             .filter(|_| is_what_if)
             .map(|what_if| &what_if.best.ops);
-        let predicted = match self.tac_options() {
-            Some(options) => tac::placements(&planned.model, options),
-            None => crate::place::place(&planned.model, self.profile(), &|_| 0),
-        };
+        let (predicted, _) = planned.predict();
         let mut model = planned.model.clone();
         for op in planned.functions.iter().flat_map(|function| planned.working_ops(function)) {
             let (assigned, placement) =
