@@ -25,7 +25,8 @@ TIME_UNTIL = """async ([target, button, text]) => {
   const start = performance.now();
   if (target) {
     const select = named("select", (each) => /XNNPACK/.test(each.textContent));
-    select.selectedIndex = [...select.options].findIndex((each) => new RegExp(target, "i").test(each.textContent.replace(" ", "")));
+    const isWanted = (each) => each.textContent.replace(" ", "").toLowerCase() === target;
+    select.selectedIndex = [...select.options].findIndex(isWanted);
     select.dispatchEvent(new Event("change", { bubbles: true }));
   } else {
     named("button", (each) => new RegExp(button).test(each.textContent)).click();
@@ -60,12 +61,20 @@ def page_times() -> None:
             page.locator(".tabs").get_by_role("button", name="Placement").click()
             page.get_by_text("would run on the GPU.").wait_for()
             rounds = [
-                {target: in_page(page, target, runtimes[target], is_optimizing) for target in TARGETS}
+                {
+                    target: in_page(page, target, runtimes[target], is_optimizing)
+                    for target in TARGETS
+                }
                 for _ in range(RUNS)
             ]
         for target in TARGETS:
             ms = statistics.median(each[target] for each in rounds)
-            emit(path="optimize" if is_optimizing else "predict", model=name, target=target, page_ms=ms)
+            emit(
+                path="optimize" if is_optimizing else "predict",
+                model=name,
+                target=target,
+                page_ms=ms,
+            )
 
 
 def beside_litert() -> None:
@@ -94,7 +103,14 @@ def gains() -> None:
         for name, each in plans.items():
             if each["cost"] < 0.995 * each[before]:
                 on_target = [each[key]["ops_on_target"] for key in ["summary_before", "summary"]]
-                emit(path="gain", target=target, model=name, before=each[before], after=each["cost"], on_target=on_target)
+                emit(
+                    path="gain",
+                    target=target,
+                    model=name,
+                    before=each[before],
+                    after=each["cost"],
+                    on_target=on_target,
+                )
         proved = sum(each["what_if"]["optimal"] for each in plans.values())
         emit(path="proved optimal", target=target, proved=proved, models=len(plans))
 

@@ -120,7 +120,9 @@ def weighted() -> Iterator[Probe]:
         extra = {"depth_multiplier": 1} if weights is DEPTHWISE else {}
         yield probe(op, [X, *weights], X, **CONV, **extra)
         yield probe(f"{op}-unbiased", [X, weights[0], None], X, **CONV, **extra)
-        yield probe(f"{op}-tanh", [X, *weights], X, **CONV, **extra, fused_activation_function="TANH")
+        yield probe(
+            f"{op}-tanh", [X, *weights], X, **CONV, **extra, fused_activation_function="TANH"
+        )
         for name, options in [("same", CONV), ("valid", valid)]:
             strided = options | {"stride_h": 4, "stride_w": 4}
             yield probe(f"{op}-stride4-{name}", [X, *weights], (1, 2, 2, 4), **strided, **extra)
@@ -137,7 +139,9 @@ def weighted() -> Iterator[Probe]:
     yield probe("fully_connected-per-axis", [ROW, Weights((8, 16), 0), Bias(8)], (1, 8))
     yield probe("fully_connected-unbiased", [(3, 16), Weights((8, 16)), None], (3, 8))
     yield probe("fully_connected-runtime", [ROW, (8, 16), None], (1, 8))
-    yield probe("fully_connected-kept", [X, Weights((8, 4)), None], (1, 8, 8, 8), keep_num_dims=True)
+    yield probe(
+        "fully_connected-kept", [X, Weights((8, 4)), None], (1, 8, 8, 8), keep_num_dims=True
+    )
     yield probe(
         "fully_connected-rank5", [X5, Weights((4, 2)), None], (2, 3, 2, 4, 4), keep_num_dims=True
     )
@@ -205,7 +209,9 @@ def moving() -> Iterator[Probe]:
     for axis in range(4):
         yield probe(f"reverse_v2-{axis}", [X, [axis]], X)
     yield probe("strided_slice-channels", [X, [0] * 4, list(X), [1, 1, 1, 2]], half)
-    yield probe("strided_slice-backwards", [X, [0, 7, 0, 0], [1, 3, 8, 4], [1, -1, 1, 1]], (1, 4, 8, 4))
+    yield probe(
+        "strided_slice-backwards", [X, [0, 7, 0, 0], [1, 3, 8, 4], [1, -1, 1, 1]], (1, 4, 8, 4)
+    )
     yield probe("mean-rows", [(1, 8, 4), [-1]], (1, 8))
     yield probe("mean-long", [(1, 5000, 1, 4), [1]], (1, 1, 4))
     yield probe("pad-channels", [X, [[0, 0], [0, 0], [0, 0], [1, 3]]], (1, 8, 8, 8))
@@ -255,7 +261,9 @@ class Text:
             scale, zero = (1 / 32768, 0) if self.kind == "int16" else (scale, zero)
         return tensor(shape, quantized(storage, scale, zero))
 
-    def add(self, op: str, operands: list[tuple[str, str]], ty: str, options: str = "") -> tuple[str, str]:
+    def add(
+        self, op: str, operands: list[tuple[str, str]], ty: str, options: str = ""
+    ) -> tuple[str, str]:
         name, (names, types) = f"%v{len(self.lines)}", self.columns(operands)
         self.lines.append(f'{name} = "tfl.{op}"({names}) {{{options}}} : ({types}) -> {ty}')
         return name, ty
@@ -281,7 +289,11 @@ class Text:
         if self.kind in STORAGE:
             storage, zero = STORAGE[self.kind]
             return self.constant(values, storage, quantized(storage, SCALE, zero))
-        return self.constant(values, "i32") if self.kind == "int32" else self.constant(values / 8, "f32")
+        return (
+            self.constant(values, "i32")
+            if self.kind == "int32"
+            else self.constant(values / 8, "f32")
+        )
 
     def bias(self, spec: Bias) -> tuple[str, str]:
         values = self.random.integers(-9, 9, spec.channels)
@@ -299,7 +311,10 @@ class Text:
         if isinstance(spec, Weights | Bias):
             return self.weights(spec) if isinstance(spec, Weights) else self.bias(spec)
         is_reshaped = is_flat and isinstance(spec, tuple) and len(spec) > 4
-        given = f"%in{len(self.inputs)}", self.type_of((int(np.prod(spec)),) if is_reshaped else spec)
+        given = (
+            f"%in{len(self.inputs)}",
+            self.type_of((int(np.prod(spec)),) if is_reshaped else spec),
+        )
         self.inputs.append(": ".join(given))
         if not is_reshaped:
             return given
@@ -312,9 +327,8 @@ class Text:
         results = [(f"%out{i}", self.type_of(spec, True)) for i, spec in enumerate(specs)]
         options = ", ".join(f"{key} = {attribute(key, v)}" for key, v in self.probe.options.items())
         defined, result_types = self.columns(results)
-        self.lines.append(
-            f'{defined} = "tfl.{self.probe.op}"({names}) {{{options}}} : ({types}) -> ({result_types})'
-        )
+        call = f'"tfl.{self.probe.op}"({names}) {{{options}}}'
+        self.lines.append(f"{defined} = {call} : ({types}) -> ({result_types})")
         if is_flat and isinstance(specs[0], tuple) and len(specs[0]) > 4:
             flat = (int(np.prod(specs[0])),)
             operands = [results[0], self.constant(flat, "i32")]

@@ -92,12 +92,18 @@ def main() -> None:
     answer = {"gpu": gpu_checker, "ethos-u55": vela}[target]()
     with tempfile.TemporaryDirectory() as folder:
         models = probe_models.write_all(ROOT / "target/debug/litelens", Path(folder))
-        models |= {str(path.relative_to(CORPUS)): path for path in sorted(CORPUS.glob("*/*.tflite"))}
+        models |= {
+            str(path.relative_to(CORPUS)): path for path in sorted(CORPUS.glob("*/*.tflite"))
+        }
         if target == "ethos-u55":
-            is_integer = re.compile(r"\.u?int|real/.*(int8|ethosu)|small/.*(int|16|a8w8|quant)").search
+            is_integer = re.compile(
+                r"\.u?int|real/.*(int8|ethosu)|small/.*(int|16|a8w8|quant)"
+            ).search
             models = {name: path for name, path in models.items() if is_integer(name)}
         answers = ((name, answer(path)) for name, path in models.items())
-        lines = [f"{json.dumps(name)}: {json.dumps(said)}" for name, said in answers if said is not None]
+        lines = [
+            f"{json.dumps(name)}: {json.dumps(said)}" for name, said in answers if said is not None
+        ]
     recorded = ROOT / f"tests/oracle/recorded/{target}.json"
     recorded.parent.mkdir(exist_ok=True)
     recorded.write_text("{\n" + ",\n".join(lines) + "\n}\n")

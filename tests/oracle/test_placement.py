@@ -1,18 +1,15 @@
-"""Predictions against LiteRT's XNNPACK, Vela and TensorFlow's GPU checker; rewrites against LiteRT."""
+"""Predictions against XNNPACK, Vela and TensorFlow's GPU checker; rewrites against LiteRT."""
 
 import collections
 import json
 import re
-import sys
 from pathlib import Path
 
 import numpy as np
+import probe_models
 import pytest
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from support import CORPUS, FACTS, ROOT, SAMPLES, litelens, needs_corpus
-
-sys.path.append(str(ROOT / "scripts"))
-import probe_models
 
 CLI = ROOT / "target/debug/litelens"
 RECORDED = Path(__file__).parent / "recorded"
@@ -141,7 +138,10 @@ def test_gpu_refuses_what_tensorflows_checker_does(probes):
                 if bool(ours) == bool(other):
                     counts["both refuse" if ours else "both accept"] += 1
                     continue
-                case, known = f"{name} {ours or other}", ONLY_WE_REFUSE if ours else ONLY_THEY_REFUSE
+                case, known = (
+                    f"{name} {ours or other}",
+                    ONLY_WE_REFUSE if ours else ONLY_THEY_REFUSE,
+                )
                 exception = next((key for key in known if re.search(known[key], case)), None)
                 assert exception, case
                 counts[exception] += 1
@@ -157,20 +157,29 @@ def outputs(path, **options):
     for tensor in interpreter.get_input_details():
         dtype, shape = np.dtype(tensor["dtype"]), tensor["shape"]
         is_index = dtype.kind != "f" and not tensor["quantization"][0]
-        values = random.normal(size=shape) if dtype.kind == "f" else random.integers(0, 2 if is_index else 120, shape)
+        values = (
+            random.normal(size=shape)
+            if dtype.kind == "f"
+            else random.integers(0, 2 if is_index else 120, shape)
+        )
         interpreter.set_tensor(tensor["index"], np.asarray(values).astype(dtype))
     try:
         interpreter.invoke()
     except RuntimeError:
         return None
     details = interpreter.get_output_details()
-    return {(output["name"], output["quantization"]): interpreter.get_tensor(output["index"]) for output in details}
+    return {
+        (output["name"], output["quantization"]): interpreter.get_tensor(output["index"])
+        for output in details
+    }
 
 
 def eager_profile(folder, target, **changes):
     """A target beside a host so slow that every rewrite pays."""
     profile = json.loads((ROOT / f"core/src/place/profiles/{target}.json").read_text())
-    profile["costs"]["host"]["float_macs_per_us"] = profile["costs"]["host"]["quantized_macs_per_us"] = 1e-3
+    profile["costs"]["host"]["float_macs_per_us"] = profile["costs"]["host"][
+        "quantized_macs_per_us"
+    ] = 1e-3
     profile["costs"]["host"]["op_us"] = 1e6
     profile["partitions"] = {}
     path = folder / f"{target}.json"
@@ -226,7 +235,9 @@ def test_ops_in_float_differ_only_by_rounding(probes, tmp_path):
 
 
 @needs_corpus
-@pytest.mark.parametrize(("target", "least"), [("gpu", 10), ("xnnpack", 8), ("nnapi", 5), ("edgetpu", 2)])
+@pytest.mark.parametrize(
+    ("target", "least"), [("gpu", 10), ("xnnpack", 8), ("nnapi", 5), ("edgetpu", 2)]
+)
 def test_rewritten_corpus_models_give_the_same_outputs(target, least, tmp_path):
     profile = eager_profile(tmp_path, target)
     models = {name: path for name, path in ALLOCATED.items() if FACTS[name]["invokes"]}
@@ -234,7 +245,9 @@ def test_rewritten_corpus_models_give_the_same_outputs(target, least, tmp_path):
 
 
 @needs_corpus
-@pytest.mark.parametrize("name", ["deeplabv3_float", "resnet8_cifar10_float", "text_classifier_float"])
+@pytest.mark.parametrize(
+    "name", ["deeplabv3_float", "resnet8_cifar10_float", "text_classifier_float"]
+)
 @pytest.mark.parametrize("devices", ["GPU", "NNAPI"])
 def test_the_model_that_tac_picks_gives_the_same_outputs(name, devices, tmp_path):
     path, picked = CORPUS / f"tflite/real/{name}.tflite", tmp_path / "picked.tflite"
