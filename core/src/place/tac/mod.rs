@@ -6,10 +6,13 @@ mod hardware;
 mod optimal;
 mod pick;
 mod raise;
+mod report;
+mod table;
 
 pub use annotate::Filters;
 pub use hardware::{op_cost, transform};
-pub use optimal::{Comparison, compare, predict};
+pub use optimal::{Comparison, compare};
+pub use report::predict;
 
 use crate::diagnostic::Result;
 use crate::fail;

@@ -3,13 +3,15 @@
 mod blocks;
 mod listing;
 mod optimize;
+mod optimized_blocks;
 mod pins;
 mod target;
 mod times;
 
-pub use blocks::{duration, optimized_blocks, prediction_blocks};
+pub use blocks::{duration, prediction_blocks};
 pub use listing::PlanListing;
 pub use optimize::{Shown, WhatIf};
+pub use optimized_blocks::optimized_blocks;
 pub use pins::{parse_pins, with_pin};
 pub use target::{Target, keys};
 
