@@ -11,6 +11,7 @@ from support import litelens, unpack
 
 REFERENCE = OpResolverType.BUILTIN_REF
 DEFAULT = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+Type = schema.TensorType
 OP_NAMES = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
 
 
@@ -50,6 +51,20 @@ def interpreter(model, resolver=DEFAULT):
     return made
 
 
+def judge(model):
+    """With the reference kernels, or the default ones where those are missing or wrong."""
+    graph = model.subgraphs[0]
+    for op in graph.operators or []:
+        types = [graph.tensors[index].type for index in listed(op.inputs)[:2]]
+        is_hybrid = types in ([Type.FLOAT32, Type.INT8], [Type.FLOAT32, Type.INT4])
+        if is_hybrid or op_name(model, op) in WRONG_IN_REFERENCE:
+            return interpreter(model)
+    try:
+        return interpreter(model, REFERENCE)
+    except (ValueError, RuntimeError):
+        return interpreter(model)
+
+
 def invoke(runner, inputs, wanted):
     for index, values in inputs.items():
         runner.set_tensor(index, values)
@@ -57,8 +72,12 @@ def invoke(runner, inputs, wanted):
     return {int(index): runner.get_tensor(index) for index in wanted}
 
 
+def listed(indices):
+    return [] if indices is None else [int(index) for index in indices]
+
+
 def results_of(model):
-    return [int(index) for op in model.subgraphs[0].operators or [] for index in op.outputs]
+    return [int(index) for op in model.subgraphs[0].operators or [] for index in listed(op.outputs)]
 
 
 def ours(folder, model, samples, *flags, status=0):
@@ -79,15 +98,15 @@ def isolated(model, values):
     inputs, twins = {int(index): values[index] for index in graph.inputs}, {}
     varying = set(inputs)
     for op in graph.operators or []:
-        if varying.isdisjoint(op.inputs) and op_name(model, op) != "READ_VARIABLE":
+        if varying.isdisjoint(listed(op.inputs)) and op_name(model, op) != "READ_VARIABLE":
             continue
-        for index in varying.intersection(op.inputs).difference(inputs, twins):
+        for index in varying.intersection(listed(op.inputs)).difference(inputs, twins):
             twins[index] = len(graph.tensors)
             graph.tensors.append(copy.copy(graph.tensors[index]))
             graph.tensors[-1].name, graph.tensors[-1].buffer = f"t{twins[index]}", 0
             graph.tensors[-1].shape = values[index].shape
-        op.inputs = [twins.get(index, index) for index in op.inputs]
-        varying.update(map(int, op.outputs))
+        op.inputs = [twins.get(index, index) for index in listed(op.inputs)]
+        varying.update(listed(op.outputs))
     inputs |= {twin: values[index] for index, twin in twins.items()}
     graph.inputs = list(inputs)
     return model, inputs
@@ -103,3 +122,18 @@ def distance(got, expected):
         return np.inf
     error = np.nan_to_num(np.abs(got[finite] - expected[finite]), nan=np.inf).max(initial=0)
     return float(error / max(np.abs(expected[finite]).max(initial=0), 1e-6))
+
+
+# In steps, where it is more than one. The runtime has tables or fixed-point series for these.
+INT16_STEPS = {"SOFTMAX": 2, "TANH": 2, "RSQRT": 13, "LOG": 92}
+# Their reference kernels ignore scales, and leave out one channel.
+WRONG_IN_REFERENCE = {"SUM", "LOCAL_RESPONSE_NORMALIZATION"}
+
+
+def tolerance(op, tensor, expected):
+    """The greatest distance that an op's result may have from LiteRT's."""
+    if expected.dtype.kind in "fc":
+        return 1e-4
+    if tensor.quantization is None or tensor.quantization.scale is None:
+        return 0
+    return INT16_STEPS.get(op, 1) if expected.dtype == np.int16 else 1

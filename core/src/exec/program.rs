@@ -6,6 +6,7 @@ use super::kernels::Kernel;
 use super::{Session, Tensor};
 use crate::diagnostic::{Error, Result};
 use crate::ir::{Model, OpId, Type, ValueId};
+use rustc_hash::FxHashSet;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Options {
@@ -95,6 +96,15 @@ impl Program {
 
     pub fn session(&self) -> Session<'_> {
         Session::new(self)
+    }
+
+    /// The computed operands of the function's ops that can never run, such as custom ones.
+    pub fn stranded(&self) -> Vec<ValueId> {
+        let steps = self.routines[0].steps.iter().filter(|step| step.action.is_err());
+        let read: FxHashSet<ValueId> =
+            steps.flat_map(|step| step.operands.iter().flatten()).map(|port| port.value).collect();
+        let computed = self.routines[0].steps.iter().flat_map(|step| &step.results);
+        computed.map(|port| port.value).filter(|value| read.contains(value)).collect()
     }
 
     /// The values that are computed before `op`, and that it, a later op or an output needs.

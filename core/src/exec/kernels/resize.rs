@@ -40,11 +40,20 @@ pub fn nearest(call: &mut Call) -> Result<Tensor> {
 
 pub fn bilinear(call: &mut Call) -> Result<Tensor> {
     let [from @ [_, height, width, channels], to] = shapes(call)?;
+    let ty = call.result_type()?;
+    let is_fixed_point =
+        ty.storage().is_some_and(|stored| !stored.is_float() && !stored.is_unsigned());
     // The two neighbours of each position, and the weight of the second.
     let neighbours = |axis: usize| -> Vec<(usize, usize, f32)> {
-        let (scale, center) = (scale(call, from[axis], to[axis]), center(call));
+        let (mut scale, center) = (scale(call, from[axis], to[axis]), center(call));
+        let mut start = center * scale;
+        if is_fixed_point {
+            // The runtime's signed kernels count in 1024ths of a pixel, and the error adds up.
+            scale = (scale * 1024.0).round() / 1024.0;
+            start = (center * scale * 1024.0).floor() / 1024.0;
+        }
         let between = |at| {
-            let exact = (at as f32 + center) * scale - center;
+            let exact = at as f32 * scale + start - center;
             let inside = |at: f32| (at as usize).min(from[axis] - 1);
             (inside(exact.floor()), inside(exact.ceil()), exact - exact.floor())
         };

@@ -7,8 +7,8 @@ pub use report::{Array, Report};
 
 use super::{Function, Workspace};
 use crate::diagnostic::{Error, Result};
-use crate::exec::{Failure, Observer, Options, Program, Session, Tensor};
-use crate::ir::{Scalar, ValueId};
+use crate::exec::{Failure, Options, Outcome, Program, Session, Tensor};
+use crate::ir::{OpId, Scalar, ValueId};
 use crate::panel::Progress;
 use crate::samples::{Samples, top_class};
 use crate::{fail, limits, ops};
@@ -35,22 +35,49 @@ pub struct Results<'w> {
     pub report: Report,
 }
 
-/// Keeps the wanted values of one run.
-struct Keeper<'a> {
-    wanted: &'a FxHashSet<ValueId>,
-    kept: FxHashMap<ValueId, Tensor>,
+/// What the samples have given so far.
+#[derive(Default)]
+struct Harvest {
+    tensors: FxHashMap<ValueId, Vec<Tensor>>,
+    elements: u64,
+    failed: FxHashSet<OpId>,
+    errors: Vec<Error>,
 }
 
-impl Observer for Keeper<'_> {
-    fn value(&mut self, value: ValueId, tensor: &mut Tensor) {
-        if self.wanted.contains(&value) {
-            self.kept.insert(value, tensor.clone());
+impl Harvest {
+    fn add(
+        &mut self,
+        sample: usize,
+        kept: FxHashMap<ValueId, Tensor>,
+        outcome: Outcome,
+    ) -> Result<()> {
+        for Failure { op, error } in outcome.failures {
+            if self.failed.insert(op) && self.errors.len() < limits::ERRORS {
+                self.errors.push(of_sample(sample, error));
+            }
         }
+        // An output can be a constant that cannot be read.
+        if self.errors.is_empty() {
+            self.errors.extend(outcome.outputs.into_iter().find_map(Result::err));
+        }
+        for (value, tensor) in kept {
+            self.elements += tensor.len() as u64;
+            self.tensors.entry(value).or_default().push(tensor);
+        }
+        limits::DECODED_ELEMENTS
+            .check(self.elements)
+            .map_err(|error| error.within("the tensors to save"))
     }
 }
 
+/// A fault that the first sample did not meet may lie in this one.
+fn of_sample(sample: usize, error: Error) -> Error {
+    if sample > 0 { error.within(format_args!("sample {sample}")) } else { error }
+}
+
 impl Workspace {
-    /// An op that cannot run is an error in the report. What does not depend on it is still there.
+    /// An op that cannot run is an error in the report. What does not depend on it is still there,
+    /// with the operands of a custom or unknown op, from which a user can finish the work.
     pub fn run(
         &self,
         samples: &Samples,
@@ -59,74 +86,53 @@ impl Workspace {
     ) -> Result<Results<'_>> {
         let function = self.functions.iter().find(|function| function.op == samples.function);
         let function = function.ok_or_else(|| Error::new("there is no such function"))?;
+        let requested = self.requested(function, request)?;
         let program = Program::new(&self.model, function.op, Options { fp16: request.fp16 })?;
-        let mut values = [program.outputs(), &self.requested(function, request)?].concat();
-        let (wanted, mut errors) = (values.iter().copied().collect(), Vec::new());
-        let mut gathered = FxHashMap::<ValueId, Vec<Tensor>>::default();
-        let (mut failed, mut elements) = (FxHashSet::default(), 0);
+        let mut values = [program.outputs(), &requested, &program.stranded()].concat();
+        let wanted: FxHashSet<ValueId> = values.iter().copied().collect();
 
-        let run = |session: &mut Session, index| {
-            let mut keeper = Keeper { wanted: &wanted, kept: FxHashMap::default() };
-            let inputs = samples.get(index)?;
-            let outcome = session.run_partly(&inputs, &mut keeper);
-            let outcome = outcome.map_err(|error| error.within(format_args!("sample {index}")))?;
+        let run = |session: &mut Session, sample| {
+            let mut kept = FxHashMap::default();
+            let mut keep = |value, tensor: &mut Tensor| {
+                kept.extend(wanted.contains(&value).then(|| (value, tensor.clone())))
+            };
+            let outcome = session.run_partly(&samples.get(sample)?, &mut keep);
+            let outcome = outcome.map_err(|error| of_sample(sample, error))?;
             let outputs = program.outputs().iter().zip(&outcome.outputs);
-            keeper
-                .kept
-                .extend(outputs.filter_map(|(&value, tensor)| Some((value, tensor.clone().ok()?))));
-            Ok((keeper.kept, outcome))
+            kept.extend(outputs.filter_map(|(&value, tensor)| Some((value, tensor.clone().ok()?))));
+            Ok((kept, outcome))
         };
+        let mut harvest = Harvest::default();
         program.each_sample(
             samples.len(),
             samples.is_stateful,
             run,
-            |index, (kept, outcome)| {
-                for Failure { error, .. } in
-                    outcome.failures.into_iter().filter(|f| failed.insert(f.op))
-                {
-                    errors.push(if index > 0 {
-                        error.within(format_args!("sample {index}"))
-                    } else {
-                        error
-                    });
-                }
-                if errors.is_empty() {
-                    errors.extend(outcome.outputs.into_iter().find_map(Result::err));
-                }
-                for (value, tensor) in kept {
-                    elements += tensor.len() as u64;
-                    gathered.entry(value).or_default().push(tensor);
-                }
-                limits::DECODED_ELEMENTS.check(elements)?;
-                progress((index + 1) as f32 / samples.len() as f32);
-                Ok(())
+            |sample, (kept, outcome)| {
+                progress((sample + 1) as f32 / samples.len() as f32);
+                harvest.add(sample, kept, outcome)
             },
         )?;
 
+        let Harvest { mut tensors, mut errors, .. } = harvest;
         let (mut arrays, mut missing, mut names) = (Vec::new(), Vec::new(), FxHashSet::default());
         values.retain(|&value| names.insert(self.tensor_name(function, value)));
         for value in values {
             let name = self.tensor_name(function, value);
             let weight =
                 || Tensor::constant(&self.model, value).ok().map(|all| vec![all; samples.len()]);
-            match gathered.remove(&value).or_else(weight).filter(|all| all.len() == samples.len()) {
+            match tensors.remove(&value).or_else(weight).filter(|all| all.len() == samples.len()) {
                 Some(tensors) => arrays.push((name, value, tensors)),
                 None if program.outputs().contains(&value) => missing.push(format!("`{name}`")),
                 None => {}
             }
         }
         if !missing.is_empty() {
-            errors.push(Error::new(format!("so there is no value for {}", missing.join(", "))));
+            errors.push(Error::new(format!(
+                "these outputs were not computed: {}",
+                missing.join(", ")
+            )));
         }
         let scores = arrays.first().filter(|array| program.outputs().first() == Some(&array.1));
-        let top1_correct = samples.labels.as_ref().zip(scores).map(|(labels, (_, _, scores))| {
-            let class = |scores: &Tensor| scores.to_floats().ok().map(|scores| top_class(&scores));
-            scores
-                .iter()
-                .zip(labels)
-                .filter(|&(scores, &label)| class(scores) == Some(label))
-                .count()
-        });
         let describe = |(name, value, tensors): &(&str, ValueId, Vec<Tensor>)| {
             Array::new(name, &self.model[*value].ty.element_label(), tensors)
         };
@@ -135,7 +141,11 @@ impl Workspace {
             samples: samples.len(),
             is_random: samples.is_random,
             outputs: arrays.iter().map(describe).collect(),
-            top1_correct,
+            top1_correct: samples
+                .labels
+                .as_ref()
+                .zip(scores)
+                .map(|(labels, scores)| correct(&scores.2, labels)),
             errors,
         };
         Ok(Results { workspace: self, arrays, dequantize: request.dequantize, report })
@@ -158,6 +168,11 @@ impl Workspace {
         let named = request.tensors.iter().map(named).collect::<Result<Vec<_>>>()?;
         Ok(if request.all_tensors { [named, all].concat() } else { named })
     }
+}
+
+fn correct(scores: &[Tensor], labels: &[u32]) -> usize {
+    let class = |scores: &Tensor| scores.to_floats().ok().map(|scores| top_class(&scores));
+    scores.iter().zip(labels).filter(|&(scores, &label)| class(scores) == Some(label)).count()
 }
 
 impl Results<'_> {
