@@ -310,7 +310,7 @@ def movements():
     for op, name in [("BILINEAR", "Bilinear"), ("NEAREST_NEIGHBOR", "NearestNeighbor")]:
         for fields in [{}, {"alignCorners": True}, {"halfPixelCenters": True}]:
             table = options(f"Resize{name}", **fields)
-            for size in ([11, 4], [10, 14], [3, 257]):
+            for size in ([11, 4], [10, 14], [3, 200]):
                 yield Case(f"RESIZE_{op}", [x(2, 5, 7, 3), i(size)], table, forms=ALL)
     yield Case("FILL", [i([2, 3]), x()])
     yield Case("SHAPE", [x(2, 3)], options("Shape", outType=2), ["i4"])

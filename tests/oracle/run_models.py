@@ -106,8 +106,8 @@ def add_tensor(model, values, scheme):
 def add_op(model, case, form="", results=None):
     """Returns the inputs that the op adds. `results` are those of the case as it is given."""
     graph, op, code = model.subgraphs[0], schema.OperatorT(), schema.OperatorCodeT()
-    # Only SLICE minds the rank that its result is declared with.
-    results = results or [np.zeros([1] * (3 if case.op == "SLICE" else 1), to) for to in case.results]
+    # Only SLICE minds the shape that its result is declared with.
+    results = results or [np.zeros((2, 5, 3) if case.op == "SLICE" else 1, to) for to in case.results]
     found, inputs = schemes(case, form, results) if form else {}, {}
     op.inputs, op.opcodeIndex = [], len(model.operatorCodes)
     for at, operand in enumerate(case.operands):

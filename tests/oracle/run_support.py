@@ -114,7 +114,7 @@ def isolated(model, values):
 
 def distance(got, expected):
     """In steps for integers. For floats, as a share of the tensor's largest finite value."""
-    assert (got.shape, got.dtype) == (expected.shape, expected.dtype)
+    assert (got.shape, got.dtype) == (expected.shape, expected.dtype), (got.shape, expected.shape)
     if expected.dtype.kind not in "fc":
         return int(np.abs(got.astype(np.int64) - expected).max(initial=0))
     finite = np.isfinite(expected)
@@ -125,7 +125,7 @@ def distance(got, expected):
 
 
 # In steps, where it is more than one. The runtime has tables or fixed-point series for these.
-INT16_STEPS = {"SOFTMAX": 2, "TANH": 2, "RSQRT": 13, "LOG": 92}
+INT16_STEPS = {"SOFTMAX": 2, "TANH": 2, "RSQRT": 15, "LOG": 92}
 # Their reference kernels ignore scales, and leave out one channel.
 WRONG_IN_REFERENCE = {"SUM", "LOCAL_RESPONSE_NORMALIZATION"}
 

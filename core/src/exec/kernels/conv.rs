@@ -6,7 +6,7 @@ use super::window::Sweep;
 use crate::diagnostic::Result;
 use crate::exec::call::{Call, Operands, Prepared};
 use crate::exec::math::gemm::{Layout, Packed, Rows};
-use crate::exec::math::{Bounds, depthwise, winograd};
+use crate::exec::math::{depthwise, winograd};
 use crate::exec::pool::Pool;
 use crate::exec::tensor::count;
 use crate::exec::walk::{View, copy};

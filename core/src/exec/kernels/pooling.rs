@@ -3,9 +3,10 @@
 use super::activation::Activation;
 use super::window::Sweep;
 use crate::diagnostic::Result;
-use crate::exec::Tensor;
 use crate::exec::call::Call;
+use crate::exec::{Tensor, edge};
 use crate::limits;
+use crate::quant::Grid;
 
 #[derive(Clone, Copy)]
 pub enum Pooling {
@@ -22,7 +23,7 @@ pub fn pool(call: &mut Call, pooling: Pooling) -> Result<Tensor> {
     let (mut output, bounds) = (call.pool.take(&shape)?, Activation::bounds(call)?);
     limits::OP_STEPS
         .check(output.len() as u64 * (down.size.min(height) * across.size.min(width)) as u64)?;
-    let input = call.input(0)?.to_floats()?;
+    let (input, grid) = (call.input(0)?.to_floats()?, edge::grid(call.result_type()?));
     for (pixel, target) in output.chunks_exact_mut(channels.max(1)).enumerate() {
         let (line, x) = (pixel / across.output, pixel % across.output);
         let (ys, xs) = (down.covered(line % down.output), across.covered(x));
@@ -32,9 +33,13 @@ pub fn pool(call: &mut Call, pooling: Pooling) -> Result<Tensor> {
             input[start..][..xs.len() * channels].chunks_exact(channels)
         });
         match pooling {
-            Pooling::Average => {
-                fold(target, window, 0.0, |sum, x| sum + x, |sum| bounds.apply(sum / count))
-            }
+            Pooling::Average => fold(
+                target,
+                window,
+                0.0,
+                |sum, x| sum + x,
+                |sum| bounds.apply(average(sum, count, grid)),
+            ),
             Pooling::Max => fold(
                 target,
                 window,
@@ -52,6 +57,14 @@ pub fn pool(call: &mut Call, pooling: Pooling) -> Result<Tensor> {
         }
     }
     Tensor::new(shape, output)
+}
+
+/// A quarter of all averages of four integers are ties. The runtime rounds them away from the stored
+/// zero, not the real one, which shifts the whole tensor.
+fn average(sum: f32, count: f32, grid: Option<Grid>) -> f32 {
+    let Some(Grid { scale, zero_point, .. }) = grid else { return sum / count };
+    let zero_point = zero_point as f32;
+    ((((sum / scale).round() + zero_point * count) / count).round() - zero_point) * scale
 }
 
 fn fold<'a>(

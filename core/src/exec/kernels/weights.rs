@@ -6,6 +6,7 @@ use crate::exec::math::Bounds;
 use crate::exec::math::gemm::{Layout, Packed};
 use crate::exec::{Tensor, edge};
 use crate::fail;
+use crate::ir::Granularity;
 use crate::quant::Scheme;
 use rten_simd::SimdOp;
 
@@ -59,7 +60,11 @@ impl Hybrid {
     }
 
     pub fn by_option(operands: &Operands, weights: usize) -> Result<Self> {
-        Self::new(operands, weights, operands.flag("asymmetric_quantize_inputs"))
+        // The kernel for blockwise weights takes no notice of the option.
+        let scales = edge::scales(operands.operand_type(weights)?);
+        let is_blockwise =
+            scales.is_none_or(|scales| matches!(scales.granularity, Granularity::Blocks { .. }));
+        Self::new(operands, weights, is_blockwise || operands.flag("asymmetric_quantize_inputs"))
     }
 
     /// Gives each `len` values a scale of their own.
