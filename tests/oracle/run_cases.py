@@ -227,7 +227,9 @@ def reductions():
     for op in ["MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD"]:
         for axes, keep in [([1, 2], True), ([-1], False), ([0, 0, 3], False)]:
             forms = "" if "PROD" in op else "int8 int16"
-            yield Case(op, [x(2, 3, 4, 19), i(axes)], options("Reducer", keepDims=keep), forms=forms)
+            yield Case(
+                op, [x(2, 3, 4, 19), i(axes)], options("Reducer", keepDims=keep), forms=forms
+            )
         yield Case(op, [n(4, 5), i(1)], options("Reducer"), ["i4"])
     for op in ["REDUCE_ANY", "REDUCE_ALL"]:
         yield Case(op, [flags(9, 2), i([1])], options("Reducer"), ["?"])

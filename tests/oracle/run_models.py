@@ -2,7 +2,6 @@
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
-
 from run_cases import MOVING, Fed, State
 
 TYPES = {"f4": 0, "f2": 1, "i4": 2, "u1": 3, "i8": 4, "b1": 6, "i2": 7, "c8": 8, "i1": 9}
@@ -107,7 +106,9 @@ def add_op(model, case, form="", results=None):
     """Returns the inputs that the op adds. `results` are those of the case as it is given."""
     graph, op, code = model.subgraphs[0], schema.OperatorT(), schema.OperatorCodeT()
     # Only SLICE minds the shape that its result is declared with.
-    results = results or [np.zeros((2, 5, 3) if case.op == "SLICE" else 1, to) for to in case.results]
+    results = results or [
+        np.zeros((2, 5, 3) if case.op == "SLICE" else 1, to) for to in case.results
+    ]
     found, inputs = schemes(case, form, results) if form else {}, {}
     op.inputs, op.opcodeIndex = [], len(model.operatorCodes)
     for at, operand in enumerate(case.operands):

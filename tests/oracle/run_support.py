@@ -6,7 +6,6 @@ import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
-
 from support import litelens, unpack
 
 REFERENCE = OpResolverType.BUILTIN_REF
@@ -114,6 +113,8 @@ def isolated(model, values):
 
 def distance(got, expected):
     """In steps for integers. For floats, as a share of the tensor's largest finite value."""
+    if got.dtype.kind == "S":
+        return int(got.tolist() != expected.tolist())
     assert (got.shape, got.dtype) == (expected.shape, expected.dtype), (got.shape, expected.shape)
     if expected.dtype.kind not in "fc":
         return int(np.abs(got.astype(np.int64) - expected).max(initial=0))

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-
+from run_cases import Case, Fed
+from run_models import add_op, empty_model
 from run_support import (
     Type,
     distance,
@@ -14,6 +15,7 @@ from run_support import (
     load,
     op_name,
     ours,
+    pack,
     results_of,
     tolerance,
 )
@@ -97,7 +99,9 @@ def test_int16_products_agree_with_numpy(name, tmp_path):
     inputs = random_inputs(name, runner)
     got = ours(tmp_path, model, [inputs])
     op = next(op for op in graph.operators if op_name(model, op) == "BATCH_MATMUL")
-    left, right = (real(graph.tensors[at], x) for at, x in invoke(runner, inputs, op.inputs).items())
+    left, right = (
+        real(graph.tensors[at], x) for at, x in invoke(runner, inputs, op.inputs).items()
+    )
     product = left @ (right.swapaxes(-1, -2) if op.builtinOptions.adjY else right)
     steps = np.rint(product / graph.tensors[op.outputs[0]].quantization.scale)
     # One of these results has a step below f32's rounding error for sums that large.
@@ -115,17 +119,15 @@ def test_blockwise_weights_agree_but_for_the_activation_that_litert_drops(tmp_pa
 
 
 @needs_corpus
-@pytest.mark.parametrize(
-    ("name", "steps"), [("mnist_lstm", 3), ("noise_suppression_lstm", 3), ("wake_word_streaming", 3)]
-)
-def test_state_carries_over_only_when_asked(name, steps, tmp_path):
+@pytest.mark.parametrize("name", ["mnist_lstm", "noise_suppression_lstm", "wake_word_streaming"])
+def test_state_carries_over_only_when_asked(name, tmp_path):
     model = load(REAL / f"{name}_int8.tflite")
     runner, output = judge(model), int(model.subgraphs[0].outputs[0])
     samples = [random_inputs(name, runner, seed) for seed in range(6)]
     wanted = results_of(model)[0] if "lstm" in name else output
     expected = np.stack([invoke(runner, sample, [wanted])[wanted] for sample in samples])
     kept = ours(tmp_path, model, samples, "--stateful")
-    assert distance(kept[wanted], expected) <= steps
+    assert distance(kept[wanted], expected) <= 2
     fresh, alone = ours(tmp_path, model, samples), ours(tmp_path, model, samples[-1:])
     assert all(np.array_equal(fresh[index][-1], alone[index][0]) for index in alone)
     assert not all(np.array_equal(kept[index][-1], alone[index][0]) for index in alone)
@@ -181,3 +183,17 @@ def test_dynamic_dimensions_follow_the_samples(tmp_path):
     inputs = {index: rng.random(shape, "f4") for index in listed(graph.inputs)}
     got = ours(tmp_path, model, [inputs])[graph.outputs[0]][0]
     assert distance(got, sum(inputs[index] for index in graph.operators[0].inputs)) == 0
+
+
+def test_a_tensor_whose_shape_varies_is_saved_per_sample(tmp_path):
+    model = empty_model()
+    add_op(model, Case("WHERE", [Fed(np.zeros(3, "?"))], results=["i8"]))
+    (tmp_path / "where.tflite").write_bytes(pack(model))
+    np.save(tmp_path / "in.npy", np.array([[1, 0, 1], [0, 1, 0]], "?"))
+    flags = ["--samples", tmp_path / "in.npy", "-o", tmp_path / "out.npz"]
+    assert litelens("run", tmp_path / "where.tflite", *flags)["outputs"][0]["shape"] is None
+    with np.load(tmp_path / "out.npz") as arrays:
+        assert {name: arrays[name].tolist() for name in arrays} == {
+            "t1/0": [[0], [2]],
+            "t1/1": [[1]],
+        }

@@ -6,7 +6,6 @@ import subprocess
 
 import numpy as np
 import pytest
-
 from run_cases import CASES
 from run_models import add_op, empty_model, values_of
 from run_support import (

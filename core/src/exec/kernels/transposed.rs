@@ -8,7 +8,7 @@ use crate::exec::Tensor;
 use crate::exec::call::{Call, Operands, Prepared};
 use crate::exec::math::Bounds;
 use crate::exec::math::gemm::{Layout, Packed};
-use crate::exec::tensor::count;
+use crate::exec::tensor::{count, sizes};
 use crate::{fail, limits};
 
 struct Transposed {
@@ -29,10 +29,19 @@ pub fn prepare(operands: &Operands) -> Result<Prepared> {
     Ok(Box::new(Transposed { size: [outputs, height, width], spread, bias }))
 }
 
+/// TFLite Micro goes by the result's type, so its models may leave the operand as zeros.
+fn output_shape(operands: &Operands) -> Result<Vec<usize>> {
+    match (operands.sizes(0)?, operands.result_type()?.shape()) {
+        (given, Some(declared)) if given == [0; 4] => sizes(declared),
+        (given, _) => Ok(given),
+    }
+}
+
 pub fn conv(call: &mut Call) -> Result<Tensor> {
     let Transposed { size: [channels, taps_down, taps_across], ref spread, ref bias } =
         *call.prepared()?;
-    let ([batches, height, width, depth], shape) = (call.input(2)?.dimensions()?, call.sizes(0)?);
+    let ([batches, height, width, depth], shape) =
+        (call.input(2)?.dimensions()?, output_shape(call)?);
     if shape.len() != 4 || [shape[0], shape[3], depth] != [batches, channels, spread.depth] {
         fail!("its output shape, {shape:?}, its input and its weights do not fit together");
     }
