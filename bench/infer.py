@@ -62,7 +62,7 @@ def main() -> None:
     install = ["npm", "install", "--silent", "--no-save", "--prefix", str(FOLDER), PEER]
     subprocess.run(install, check=True)
     (FOLDER / "index.html").write_text(PAGE)
-    shutil.copy(Path(__file__).with_name("infer.js"), FOLDER / "measure.js")
+    shutil.copy(Path(__file__).with_name("infer.mjs"), FOLDER / "measure.js")
     for name, turns in [("cnn.tflite", 40), ("resnet.tflite", 10)]:
         in_browser(model(name), turns)
         natively(model(name))
