@@ -74,6 +74,10 @@ impl View {
 }
 
 impl CachedOutline {
+    pub fn depends_on_devices(&self) -> bool {
+        self.key.1 == Grouping::Partition
+    }
+
     pub fn is_open(&self, view: &View, unit: u32) -> bool {
         view.all_open.unwrap_or(self.opens_by_default[unit as usize])
             != view.toggled.binary_search(&unit).is_ok()

@@ -109,7 +109,7 @@ impl Workspace {
     fn place_ops(&mut self) {
         let (placements, reports) = self.predict();
         (self.placements, self.planning.reports) = (placements, reports.into());
-        self.outline = None;
+        self.outline.take_if(|outline| outline.depends_on_devices());
     }
 
     fn predict(&self) -> (Vec<Placement>, Vec<BlockReport>) {
