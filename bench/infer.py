@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from common import emit, fresh_page, serve
-from run import CLI, WORK, model, run_process
+from harness import CLI, WORK, model, run_process
 
 FOLDER = WORK / "infer"
 PEER = "@litertjs/core@2.5.3"

@@ -12,8 +12,8 @@ from typing import Any
 
 from ai_edge_litert.interpreter import Interpreter
 from common import emit, fresh_page, serve
+from harness import CLI, ROOT, model, open_in, seconds
 from playwright.sync_api import Page
-from run import CLI, ROOT, model, open_in, seconds
 
 RUNS = 3
 CORPUS = ROOT.parent / "shared/corpus/tflite"

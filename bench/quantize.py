@@ -14,10 +14,10 @@ from pathlib import Path
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
-from ai_edge_quantizer import quantizer, recipe  # type: ignore[import-untyped]
+from ai_edge_quantizer import quantizer, recipe
 from common import Floats, emit, fresh_page, serve
+from harness import CLI, ROOT, WORK, model, open_in, renderer_mb, run_process
 from playwright.sync_api import Page
-from run import CLI, ROOT, WORK, model, open_in, renderer_mb, run_process
 
 RUNS = 5
 OUT = WORK / "quantized.tflite"

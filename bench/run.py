@@ -1,42 +1,30 @@
 """Measure LiteLens beside its peers. `cargo xtask bench` builds what this needs and runs it.
 
-Prints one JSON line per figure. Memory is read from /proc, so that part needs Linux.
+Prints one JSON line per figure.
 """
 
+import importlib
 import os
 import re
 import statistics
 import subprocess
 import sys
-import time
-from collections.abc import Callable
 from functools import partial
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 from common import Floats, emit, fresh_page, realistic_weights, serve
+from harness import (
+    CLI,
+    PAGE_PROBES,
+    ROOT,
+    WORK,
+    median_process,
+    model,
+    open_in,
+    renderer_mb,
+    seconds,
+)
 from open_time import open_once, summarize
-from playwright.sync_api import Page
-
-ROOT = Path(__file__).parent.parent
-WORK = ROOT / "target/bench"
-CLI = ROOT / "target/release/litelens"
-PAGE_PROBES = Path(__file__).with_name("page-probes.js").read_text()
-
-
-def model(name: str) -> Path:
-    path = WORK / "models" / name
-    if not path.exists():
-        script = Path(__file__).with_name("make_models.py")
-        subprocess.run([sys.executable, script, path.parent, "--only", path.stem], check=True)
-    return path
-
-
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def numpy_kernel(weights: Floats, axis: int) -> float:
@@ -70,26 +58,6 @@ def kernel() -> None:
         ratios = {f"x_{name}": ms[f"{name}_ms"] / ms["simd_ms"] for name in ("numpy", "scalar")}
         ratios["x_scalar_dragging"] = ms["scalar_dragging_ms"] / ms["simd_dragging_ms"]
         emit(bench="kernel", elements=weights.size, axis=axis, **ms, **ratios)
-
-
-# A child's peak counts the memory of its parent, so a small process starts it.
-MEASURE_CHILD = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
-
-
-def run_process(*command: str | Path) -> tuple[float, float]:
-    """Seconds and peak MB."""
-    took, peak = subprocess.check_output([sys.executable, "-c", MEASURE_CHILD, *command]).split()
-    return float(took), float(peak) * 1024 / 1e6
-
-
-def median_process(*command: str | Path) -> tuple[float, float]:
-    times, peaks = zip(*(run_process(*command) for _ in range(5)), strict=True)
-    return statistics.median(times), max(peaks)
 
 
 def read() -> None:
@@ -143,25 +111,6 @@ def open_files() -> None:
             emit(bench="open", file=name, **times)
 
 
-def open_in(page: Page, url: str, path: Path) -> None:
-    page.goto(url)
-    page.wait_for_selector("input[type=file]", state="attached")
-    page.wait_for_timeout(500)  # Lets start-up work finish, as open_time.py does.
-    page.add_script_tag(content=PAGE_PROBES)
-    page.locator("input[type=file]").set_input_files(path)
-    page.wait_for_selector("lite-lens[data-state=ready]")
-    page.get_by_text("Op counts").wait_for()
-
-
-def renderer_mb(page: Page) -> float:
-    """The peak resident size of the process that holds the page and its workers."""
-    assert page.context.browser
-    info: Any = page.context.browser.new_browser_cdp_session().send("SystemInfo.getProcessInfo")
-    ids = [process["id"] for process in info["processInfo"] if process["type"] == "renderer"]
-    statuses = [Path(f"/proc/{id}/status").read_text() for id in ids]
-    return max(int(status.split("VmHWM:")[1].split()[0]) for status in statuses) * 1024 / 1e6
-
-
 def interact() -> None:
     with serve(ROOT / "dist") as url:
         for size, ops in [("10k", 10_000), ("100k", 100_000)]:
@@ -193,5 +142,5 @@ def interact() -> None:
 
 if __name__ == "__main__":
     benches = {"kernel": kernel, "read": read, "open": open_files, "interact": interact}
-    for chosen in sys.argv[1:] or benches:
-        benches[chosen]()
+    for chosen in sys.argv[1:] or [*benches, "plan", "quantize", "infer", "accuracy"]:
+        (benches.get(chosen) or importlib.import_module(chosen).main)()

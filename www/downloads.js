@@ -6,7 +6,7 @@ const downloads = new Map();
 
 /** @param {string} name */
 export function siteUrl(name) {
-  return Object.hasOwn(files, name) ? files[/** @type {keyof files} */ (name)].href : undefined;
+  return Object.hasOwn(files, name) ? files[/** @type {keyof typeof files} */ (name)].href : undefined;
 }
 
 /**

@@ -17,6 +17,8 @@ use wasm_bindgen::prelude::*;
 pub enum Request {
     /// With the file, and which model to open if it is a bundle.
     Open(usize),
+    /// As `Open`, when there is time to warm up first.
+    Rehearse,
     Edit(String),
     Marks(Marks),
     Scene(View),

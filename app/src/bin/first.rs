@@ -7,6 +7,4 @@ pub fn handle(message: &js_sys::Array) -> js_sys::Array {
     litelens_app::worker::view::handle_first_graph(message)
 }
 
-fn main() {
-    litelens_app::worker::view::warm_up();
-}
+fn main() {}

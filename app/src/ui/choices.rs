@@ -35,10 +35,12 @@ pub struct Attached {
     pub is_derived: bool,
 }
 
+type OnCommand = Closure<dyn Fn(Array)>;
+
 /// The side panel's app, and the last panel that it was given.
 #[derive(Default)]
 pub struct Side {
-    running: Option<(SidePanel, Closure<dyn Fn(Array)>)>,
+    running: Option<(SidePanel, OnCommand)>,
     panel: Option<JsValue>,
     /// A control that is dragged or typed in makes one step of undo.
     last_entered: String,

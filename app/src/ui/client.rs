@@ -31,7 +31,11 @@ impl Client {
     }
 
     pub fn open(&mut self, file: &web_sys::Blob, member: usize) {
-        self.worker.send(&encode(self.running.insert(Request::Open(member)), &[file.into()]));
+        self.start(Request::Open(member), file);
+    }
+
+    pub fn start(&mut self, request: Request, file: &web_sys::Blob) {
+        self.worker.send(&encode(self.running.insert(request), &[file.into()]));
     }
 
     pub fn request(&mut self, request: Request) {

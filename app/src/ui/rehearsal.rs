@@ -3,6 +3,7 @@
 
 use super::opening::Opening;
 use super::{App, Source};
+use crate::protocol::Request;
 
 const MODEL: &str = r#"%1 = "tfl.add"(%0, %0) {fused_activation_function = "RELU"} : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xf32>
 %2 = "tfl.ceil"(%1) : (tensor<4xf32>) -> tensor<4xf32>"#;
@@ -15,7 +16,7 @@ impl App {
             && self.linked.is_none();
         let file = web_sys::Blob::new_with_str_sequence(&js_sys::Array::of1(&MODEL.into()));
         if let (Ok(file), Some(mut client)) = (file, self.spare.take_if(|_| is_idle)) {
-            client.open(&file, 0);
+            client.start(Request::Rehearse, &file);
             self.opening = Some(Opening::Reading(Source::new(file, String::new(), None), client));
             self.is_rehearsing = true;
         }

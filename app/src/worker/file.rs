@@ -7,14 +7,15 @@ use std::io;
 use std::sync::Arc;
 use wasm_bindgen::prelude::*;
 
-/// Each read costs as much as copying this many bytes, so smaller ones share a window of this size.
-const WINDOW: u64 = 1 << 18;
+/// A read takes half a millisecond however small it is, so small ones share a window of this size.
+const WINDOW: u64 = 1 << 16;
+const MOST_WINDOWS: usize = 16;
 
 thread_local! {
     /// A JavaScript object cannot be in a [`Source`], which may be shared between threads.
     static FILES: RefCell<Vec<web_sys::Blob>> = RefCell::default();
-    /// With its file and its start.
-    static LAST_WINDOW: RefCell<Option<((usize, u64), Uint8Array)>> = RefCell::default();
+    /// Each with its file and its start. The newest is first.
+ static WINDOWS: RefCell<Vec<((usize, u64), Uint8Array)>> = RefCell::default();
 }
 
 struct BrowserFile {
@@ -46,12 +47,14 @@ impl Source for BrowserFile {
         if end > start + WINDOW {
             return self.read(offset, end).map(|bytes| bytes.copy_to(buffer));
         }
-        LAST_WINDOW.with_borrow_mut(|last| {
+        WINDOWS.with_borrow_mut(|windows| {
             let key = (self.index, start);
-            let (_, window) = match last {
-                Some(last) if last.0 == key => last,
-                _ => last.insert((key, self.read(start, self.size.min(start + WINDOW))?)),
-            };
+            let known = windows.iter().position(|window| window.0 == key);
+            if known.is_none() {
+                windows.truncate(MOST_WINDOWS - 1);
+                windows.insert(0, (key, self.read(start, self.size.min(start + WINDOW))?));
+            }
+            let (_, window) = &windows[known.unwrap_or(0)];
             window.subarray((offset - start) as u32, (end - start) as u32).copy_to(buffer);
             Ok(())
         })

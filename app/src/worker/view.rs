@@ -25,17 +25,21 @@ pub fn handle(message: &Array) -> Array {
 
 /// Only opens and lays out, so that all the rest is left out of the first download.
 pub fn handle_first_graph(message: &Array) -> Array {
+    if let (Request::Rehearse, _) = decode(message) {
+        warm_up();
+    }
     respond(message, lay_out, true)
 }
 
-/// A browser compiles each function when it is first called, which takes several times as long as
-/// opening a small model. This has it done while the user is still choosing a file.
-pub fn warm_up() {
+/// A browser compiles each function when it is first called, and optimizes it once it has run a while.
+/// This has both done while the user is still choosing a file.
+fn warm_up() {
+    const ROUNDS: usize = 16;
     const MODELS: [&[u8]; 2] = [
         include_bytes!("../../../www/samples/quantized-lstm.tflite"),
         include_bytes!("../../../www/samples/gpu-blocker.mlir"),
     ];
-    for bytes in MODELS {
+    for bytes in MODELS.repeat(ROUNDS) {
         let parts = Array::of1(&Uint8Array::from(bytes));
         if let Ok(file) = web_sys::Blob::new_with_u8_array_sequence(&parts) {
             handle_first_graph(&encode(&Request::Open(0), &[file.into()]));
@@ -49,7 +53,8 @@ fn respond(message: &Array, answer: Answer, is_first: bool) -> Array {
     let (request, mut extras) = decode(message);
 
     let reply = WORKSPACE.with_borrow_mut(|slot| match (request, slot) {
-        (Request::Open(member), slot) => {
+        (request @ (Request::Open(_) | Request::Rehearse), slot) => {
+            let member = if let Request::Open(member) = request { member } else { 0 };
             let (model, members) = super::find_model(&extras.remove(0), member)?;
             if is_first && opening_bytes(&model)? > MOST_BYTES_FIRST {
                 return Ok(Reply::TooLarge);
@@ -76,7 +81,9 @@ fn lay_out(
 fn answer(workspace: &mut Workspace, request: Request, extras: &mut Vec<JsValue>) -> Result<Reply> {
     let files = std::mem::take(extras);
     Ok(match request {
-        Request::Open(_) | Request::Scene(_) => lay_out(workspace, request, extras)?,
+        Request::Open(_) | Request::Rehearse | Request::Scene(_) => {
+            lay_out(workspace, request, extras)?
+        }
         Request::Edit(text) => {
             workspace.edit(text)?;
             CONTEXT.with_borrow(|context| workspace.apply(context));

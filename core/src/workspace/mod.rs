@@ -1,6 +1,6 @@
 //! The one API over an open model. The CLI and the page's workers are thin callers of it.
 //!
-//! A function is named by its index in [`Workspace::functions`], and an op by its number there.
+//! A function is named by its index in [`Overview::functions`], and an op by its number there.
 
 mod compare;
 pub mod debug;

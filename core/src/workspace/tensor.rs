@@ -1,6 +1,7 @@
 //! A constant's values: to read, to save, and to measure quantization on.
 
 use super::Workspace;
+use super::run::npy;
 use crate::diagnostic::{Error, Result};
 use crate::ir::{Constant, Data, Float, Granularity, Scalar, ValueId};
 use crate::quant::{Distribution, ErrorReport, Scheme, Weights};
@@ -191,44 +192,9 @@ impl Workspace {
             fail!("its elements are not numbers")
         };
         limits::WRITTEN_BYTES.check(constant.count())?;
-        let written = match stored {
-            _ if dequantized => Scalar::F32,
-            Scalar::Float(Float::BF16 | Float::F8E4M3FN | Float::F8E5M2) => Scalar::F32,
-            Scalar::Int(bits @ 2.., sign) => Scalar::Int(bits.next_power_of_two().max(8), sign),
-            other => other,
-        };
-        let kind = match written {
-            Scalar::BOOL => 'b',
-            Scalar::Float(_) => {
-                if parts == 2 {
-                    'c'
-                } else {
-                    'f'
-                }
-            }
-            _ => {
-                if written.is_unsigned() {
-                    'u'
-                } else {
-                    'i'
-                }
-            }
-        };
-        let shape: String =
-            constant.ty.shape().unwrap_or_default().iter().map(|size| format!("{size},")).collect();
-        let header = format!(
-            "{{'descr': '<{kind}{}', 'fortran_order': False, 'shape': ({shape})}}",
-            written.bytes() * parts
-        );
-        let len = (header.len() + 11).next_multiple_of(64) - 10;
-        sink.write_all(
-            &[
-                b"\x93NUMPY\x01\x00",
-                &(len as u16).to_le_bytes()[..],
-                format!("{header:0$}\n", len - 1).as_bytes(),
-            ]
-            .concat(),
-        )?;
+        let written = if dequantized { Scalar::F32 } else { npy::widened(stored) };
+        let shape = constant.ty.shape().unwrap_or_default();
+        sink.write_all(&npy::header(&npy::type_name(written, parts), shape))?;
         let mut start = 0;
         for chunk in constant.chunks() {
             let patterns: Vec<u64> = stored.patterns(&chunk?).collect();

@@ -48,6 +48,7 @@ struct State {
     emphasis: Emphasis,
     is_overview_stale: bool,
     is_frame_requested: bool,
+    is_painted: bool,
     after_frame: Option<Callback<()>>,
     /// Each pressed pointer's id and last position.
     pointers: Vec<(i32, [f64; 2])>,
@@ -66,6 +67,7 @@ impl Default for State {
             emphasis: Emphasis::default(),
             is_overview_stale: true,
             is_frame_requested: false,
+            is_painted: false,
             after_frame: None,
             pointers: Vec::new(),
             travel: 0.0,
@@ -83,6 +85,7 @@ fn change<T>(shared: &Rc<RefCell<State>>, change: impl FnOnce(&mut State) -> T) 
     let state = &mut *shared.borrow_mut();
     let result = change(state);
     state.keep_in_sight();
+    state.is_painted = false;
     if !std::mem::replace(&mut state.is_frame_requested, true) {
         let shared = shared.clone();
         let draw = Closure::once_into_js(move || {
@@ -232,8 +235,10 @@ impl Graph {
         }
     }
 
+    /// Paints at once, in the time that would be spent waiting for the frame.
     pub fn after_next_frame(&self, callback: Callback<()>) {
         change(&self.state, |state| state.after_frame = Some(callback));
+        self.state.borrow_mut().paint();
     }
 
     pub fn zoom_by(&self, factor: f64) {
@@ -357,6 +362,7 @@ impl State {
             let size =
                 [canvas.client_width(), canvas.client_height()].map(|side| f64::from(side.max(1)));
             self.is_overview_stale |= size != self.size;
+            self.is_painted &= size == self.size;
             self.pan([(size[0] - self.size[0]) / 2.0, 0.0]);
             self.size = size;
         }
@@ -375,6 +381,7 @@ impl State {
     }
 
     fn paint(&mut self) -> Option<()> {
+        (!std::mem::replace(&mut self.is_painted, true)).then_some(())?;
         let ([canvas, minimap, overview], ratio, theme) =
             (self.canvases.as_ref()?, pixel_ratio(), self.style.theme);
         Surface::new(canvas, self.size, ratio, theme.background())?.draw(&paint(
