@@ -44,6 +44,7 @@ def plan(path: Path, *options: str) -> Any:
 
 
 def in_page(page: Page, target: str, runtime: str, is_optimizing: bool) -> float:
+    page.locator(".busy").wait_for(state="detached")  # The graph for the target before.
     predict_ms = page.evaluate(TIME_UNTIL, [target, None, runtime])
     if not is_optimizing:
         return float(predict_ms)

@@ -33,6 +33,7 @@ PRESETS = {
 TIME_DOWNLOAD = """button => new Promise(done => {
   const [start, create] = [performance.now(), URL.createObjectURL];
   URL.createObjectURL = blob => {
+    if (blob.type === "text/javascript") return create(blob);
     done((performance.now() - start) / 1000);
     URL.createObjectURL = create;
     return create(new Blob());

@@ -117,8 +117,8 @@ pub struct Job {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Task {
-    /// Only gets ready for the next task.
-    Open,
+    /// Only gets ready for this panel's jobs.
+    Open(Topic),
     Export(Format),
     Csv(usize, TableQuery),
     /// With the arrays of [`pack_scene`].

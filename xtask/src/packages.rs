@@ -19,6 +19,14 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
 /// The git URL gives the last commit. The browser tests' variables must be set.
 pub fn check(shell: &Shell) -> Result<()> {
+    // Only that they install and work is checked here, not their speed.
+    let _unoptimized = [
+        ("DEV_OPT_LEVEL", "0"),
+        ("FAST_OPT_LEVEL", "0"),
+        ("FAST_LTO", "off"),
+        ("FAST_CODEGEN_UNITS", "16"),
+    ]
+    .map(|(name, value)| shell.push_env(format!("CARGO_PROFILE_{name}"), value));
     let (root, outside) = (shell.current_dir(), shell.create_temp_dir()?);
     let (url, outside) = (format!("file://{}", root.display()), outside.path());
     let (model, name) = (

@@ -95,7 +95,16 @@ impl App {
         };
         if self.job.is_none() && self.session.as_ref().is_some_and(is_wanted) {
             let mut crew = self.take_crew();
-            self.assign(&mut crew, 1, &|_| Task::Open, &[]);
+            let is_quantizing = self
+                .session
+                .as_ref()
+                .is_some_and(|session| session.tab == Tab::Topic(Topic::Quantize));
+            self.assign(
+                &mut crew,
+                1,
+                &|_| Task::Open(if is_quantizing { Topic::Quantize } else { Topic::Accuracy }),
+                &[],
+            );
             self.keep_crew(crew);
         }
     }

@@ -28,6 +28,14 @@ impl Session {
         }
     }
 
+    pub(super) fn request_graph(&mut self) {
+        if self.function().is_some() {
+            self.client.request(Request::Scene(self.settings.view.clone()));
+            self.request_focus();
+            self.request_search();
+        }
+    }
+
     fn request_focus(&mut self) {
         self.selection.into_iter().for_each(|selection| {
             self.client.request(Request::Focus(self.settings.view.clone(), selection))
@@ -48,10 +56,8 @@ impl App {
             session.request_panel();
             return self.show_scene(Scene::default());
         }
-        session.client.request(Request::Scene(session.settings.view.clone()));
-        session.request_focus();
+        session.request_graph();
         session.request_panel();
-        session.request_search();
     }
 
     /// A change that undo and the back button can take back.

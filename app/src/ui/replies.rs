@@ -51,8 +51,9 @@ impl App {
                 }
             }
             Reply::Configured(Some(overview)) => {
+                // The panel has been asked for already, and is quicker.
                 session.overview = overview;
-                self.refresh_function();
+                session.request_graph();
             }
             Reply::Edited(overview) => self.edited(overview),
             _ if is_outdated => {}

@@ -6,7 +6,7 @@ use litelens::diagnostic::{Diagnostic, Error};
 use litelens::layout::write_svg;
 use litelens::limits;
 use litelens::panel::Context;
-use litelens::workspace::{Work, Workspace};
+use litelens::workspace::{Topic, Work, Workspace};
 use std::cell::RefCell;
 use std::io::{self, BufWriter, Write};
 use wasm_bindgen::prelude::*;
@@ -50,7 +50,7 @@ impl Write for BlobSink<'_> {
 }
 
 pub fn handle(message: &Array, progress: &Function) -> Array {
-    const PIECE: usize = 1 << 23;
+    const PIECE: usize = 1 << 20;
     let (job, mut extras): (Job, _) = decode(message);
     let counts_bytes = !matches!(job.task, Task::Run { .. });
     let pieces =
@@ -63,7 +63,7 @@ pub fn handle(message: &Array, progress: &Function) -> Array {
             if workspace.is_none() && !matches!(job.task, Task::Svg(..)) {
                 let mut model = super::find_model(&extras[0], job.member)?.0;
                 // While the user is still choosing, there is time to read the weights.
-                if matches!(job.task, Task::Open) {
+                if matches!(job.task, Task::Open(_)) {
                     model = model.to_vec()?.into();
                 }
                 let opened = workspace.insert(super::open(model)?);
@@ -116,7 +116,18 @@ impl Runner<'_> {
         let file = self.extras.pop().unwrap_or_default();
         workspace.apply(self.context);
         match task {
-            Task::Open | Task::Svg(..) => return Ok(Outcome::Opened),
+            Task::Open(Topic::Quantize) => {
+                // A first export takes several times as long, while the browser compiles it.
+                let work = Work {
+                    context: &Context::default(),
+                    part: (0, 1),
+                    sink: &mut io::sink(),
+                    progress: &mut |_| (),
+                };
+                _ = workspace.run_job("quantize.export", work);
+                return Ok(Outcome::Opened);
+            }
+            Task::Open(_) | Task::Svg(..) => return Ok(Outcome::Opened),
             Task::Export(format) => workspace.export(format, self.sink)?,
             Task::Csv(function, query) => workspace.write_csv(function, &query, self.sink)?,
             Task::Overlay(function, name) => {

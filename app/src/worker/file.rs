@@ -8,8 +8,8 @@ use std::sync::Arc;
 use wasm_bindgen::prelude::*;
 
 /// A read takes half a millisecond however small it is, so small ones share a window of this size.
-const WINDOW: u64 = 1 << 16;
-const MOST_WINDOWS: usize = 16;
+const WINDOW: u64 = 1 << 18;
+const MOST_WINDOWS: usize = 8;
 
 thread_local! {
     /// A JavaScript object cannot be in a [`Source`], which may be shared between threads.

@@ -141,6 +141,11 @@ impl From<Constant> for Attr {
 pub struct Attributes(Option<Arc<[(Name, Attr)]>>);
 
 impl Attributes {
+    /// Lists with one address are equal. Equal ones need not have one.
+    pub fn address(&self) -> usize {
+        self.0.as_ref().map_or(0, |entries| entries.as_ptr().addr())
+    }
+
     pub fn iter(&self) -> std::slice::Iter<'_, (Name, Attr)> {
         self.0.as_deref().unwrap_or_default().iter()
     }

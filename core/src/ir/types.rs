@@ -84,6 +84,11 @@ impl Quantized {
 }
 
 impl Type {
+    /// Types with one address are equal. Equal ones need not have one.
+    pub fn address(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
     pub const STRING: &str = "!tf_type.string";
 
     pub fn tensor(shape: Option<&[i64]>, element: Type) -> Self {

@@ -129,6 +129,7 @@ impl Case<'_> {
             },
             Fact::Block => block_size(model, value)? as f64,
             Fact::Min | Fact::Max | Fact::Last => {
+                self.graph.is_particular.set(true);
                 let constant = ops::constant(model, ops::origin(model, value))?;
                 let count = Some(constant.count()).filter(|&count| count <= MOST_READ_ELEMENTS)?;
                 let pick = match fact {

@@ -4,7 +4,7 @@ use super::profile::Weights;
 use crate::ir::{BlockId, Model, Op, OpId, Scalar, ValueId};
 use crate::ops;
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 
 /// For each node, the earlier nodes that it must run after.
 #[derive(Clone, Default)]
@@ -40,13 +40,27 @@ pub struct Graph<'m> {
     /// Results that the runtime computes once, while preparing.
     folded: FxHashSet<ValueId>,
     weights: Weights,
+    /// Set when an answer depends on more than an op's form: on values, readers or a required version.
+    pub is_particular: Cell<bool>,
 }
 
 impl<'m> Graph<'m> {
     /// A graph of no ops, to ask about ops that are not in the block.
     pub fn empty(model: &'m Model, block: BlockId, weights: Weights) -> Self {
-        let (nodes, waits, dynamic, node_of, readers, folded) = Default::default();
-        Self { model, block, nodes, waits, dynamic, node_of, first_op: 0, readers, folded, weights }
+        let (nodes, waits, dynamic, node_of, readers, folded, is_particular) = Default::default();
+        Self {
+            model,
+            block,
+            nodes,
+            waits,
+            dynamic,
+            node_of,
+            first_op: 0,
+            readers,
+            folded,
+            weights,
+            is_particular,
+        }
     }
 
     pub fn new(model: &'m Model, block: BlockId, weights: Weights) -> Self {
@@ -136,6 +150,7 @@ impl<'m> Graph<'m> {
 
     /// How often nodes read the value, and by which op if only once.
     pub fn readers(&self, value: ValueId) -> (u32, Option<&'m Op>) {
+        self.is_particular.set(true);
         let readers = self.readers.get_or_init(|| {
             let mut readers: FxHashMap<_, (u32, OpId)> = FxHashMap::default();
             for &id in &self.nodes {

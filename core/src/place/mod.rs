@@ -10,6 +10,7 @@ mod graph;
 mod partition;
 mod predict;
 mod profile;
+mod repeats;
 pub mod report;
 mod requirement;
 pub mod rewrite;

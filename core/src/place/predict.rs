@@ -45,11 +45,13 @@ impl<'m> Site<'m> {
     ) -> Self {
         let profile = support.profile;
         let graph = Graph::new(model, block, profile.weights);
+        let mut repeats = super::repeats::Repeats::default();
         let verdict = |&id: &OpId| match given(id) {
             Some(is_target) => Verdict::Given { is_target },
             None if graph.decodes_weight(&model[id]) => Verdict::Decoder,
-            None => (support.check(&graph, &model[id]))
-                .map_or_else(|reason| Verdict::Refused(reason.into()), |()| Verdict::Accepted),
+            None => repeats
+                .refusal(support, &graph, &model[id])
+                .map_or(Verdict::Accepted, Verdict::Refused),
         };
         let mut verdicts: Vec<Verdict> = graph.nodes.iter().map(verdict).collect();
         let mut is_needed = vec![false; verdicts.len()];

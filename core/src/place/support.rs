@@ -77,6 +77,7 @@ impl<'p> Support<'p> {
         if version <= most {
             return Ok(());
         }
+        graph.is_particular.set(true);
         let cause = match ops::required_version(graph.model, op) > most {
             true => "its types and options make it",
             false => "the file marks it as",

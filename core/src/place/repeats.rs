@@ -1,0 +1,61 @@
+//! A large model repeats a few forms of op, and a device says the same to each op of one form.
+
+use super::graph::Graph;
+use super::support::Support;
+use crate::ir::{Name, Op};
+use crate::ops;
+use rustc_hash::FxHashMap;
+
+#[derive(Default)]
+pub struct Repeats {
+    /// By form: the op's name, and the reason if it is refused.
+    known: FxHashMap<Vec<usize>, (Name, Option<Name>)>,
+    form: Vec<usize>,
+}
+
+impl Repeats {
+    pub fn refusal(&mut self, support: &Support, graph: &Graph, op: &Op) -> Option<Name> {
+        const MOST_FORMS: usize = 4096;
+        let has_form = self.describe(graph, op);
+        if let Some((name, refusal)) = self.known.get(&self.form).filter(|_| has_form)
+            && *name == op.name
+        {
+            return refusal.clone();
+        }
+        graph.is_particular.set(false);
+        let refusal = support.check(graph, op).err().map(Name::from);
+        // Without a version of its own, an op gets one from facts that are not in its form.
+        if has_form
+            && !graph.is_particular.get()
+            && op.attr(ops::VERSION).is_some()
+            && self.known.len() < MOST_FORMS
+        {
+            self.known.insert(self.form.clone(), (op.name.clone(), refusal.clone()));
+        }
+        refusal
+    }
+
+    /// False for an op with a quantized tensor, whose scales are its own, or a sparse one.
+    fn describe(&mut self, graph: &Graph, op: &Op) -> bool {
+        self.form.clear();
+        self.form.extend([op.properties.address(), op.attributes.address(), op.operands.len()]);
+        for &value in op.operands.iter().chain(&op.results) {
+            let (ty, producer) = (&graph.model[value].ty, graph.model.producer(value));
+            if ty.quantized().is_some() || producer.is_some_and(|op| op.name == ops::SPARSE_CONST) {
+                return false;
+            }
+            self.form.push(ty.address());
+        }
+        for &value in &op.operands {
+            let facts = [
+                graph.model[value].producer.is_none(),
+                graph.is_known_early(value),
+                graph.is_constant(value),
+            ];
+            self.form.push(facts.into_iter().fold(0, |bits, fact| 2 * bits + usize::from(fact)));
+        }
+        // An op that reads only such values may be computed before the first run, or decode a weight.
+        !op.operands.iter().all(|&value| graph.is_known_early(value))
+            && !matches!(op.name.as_str(), "tfl.shape" | "tfl.rank")
+    }
+}
