@@ -58,6 +58,8 @@ def open_in(page: Page, url: str, path: Path) -> None:
     page.locator("input[type=file]").set_input_files(path)
     page.wait_for_selector("lite-lens[data-state=ready]")
     page.get_by_text("Op counts").wait_for()
+    # The first visit stores the site for use offline, which would compete for the cores.
+    page.evaluate("navigator.serviceWorker.ready.then(() => 0)")
 
 
 def renderer_mb(page: Page) -> float:

@@ -15,7 +15,7 @@ from common import emit, fresh_page, serve
 from harness import CLI, ROOT, model, open_in, seconds
 from playwright.sync_api import Page
 
-RUNS = 3
+RUNS = 5
 CORPUS = ROOT.parent / "shared/corpus/tflite"
 TARGETS = ["xnnpack", "nnapi", "edgetpu", "ethos-u55", "tac", "gpu"]
 # From a change or a click until the panel shows `text`.

@@ -91,7 +91,7 @@ def speed(url: str) -> None:
             for name, preset in PRESETS.items():
                 times, peaks = zip(*(cli(path, preset) for _ in range(RUNS)), strict=True)
                 cli_s, peer_s = statistics.median(times), theirs[name[:4]]
-                page_s = page_seconds(page, url, path, preset)
+                page_s = statistics.median(page_seconds(page, url, path, preset) for _ in range(3))
                 emit(
                     bench="quantize",
                     file=path.name,

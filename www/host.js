@@ -133,7 +133,8 @@ export class Host {
       content.toBlob((blob) => this.save(blob, name));
     } else if (content) {
       // Without a type, a browser may add `.txt` to the name.
-      const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
+      const isTyped = content instanceof Blob && content.type;
+      const href = URL.createObjectURL(isTyped ? content : new Blob([content], { type: "application/octet-stream" }));
       Object.assign(document.createElement("a"), { href, download: name }).click();
       setTimeout(() => URL.revokeObjectURL(href), 60_000);
     }

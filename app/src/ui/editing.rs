@@ -134,11 +134,13 @@ impl App {
         session.client.forget_questions();
         session.deselect();
         (session.overlay, session.changes, session.heat, session.marks) = Default::default();
-        session.attachments.retain(|attached| !attached.is_derived);
+        if session.attachments.iter().any(|attached| attached.is_derived) {
+            session.attachments.retain(|attached| !attached.is_derived);
+            session.configure();
+        }
         let is_gone = session.tab == Tab::Changes
             || (session.tab == Tab::Problems && overview.diagnostics.is_empty());
         session.tab = if is_gone { Tab::Model } else { session.tab };
-        session.configure();
         (session.undo, session.redo, session.callers) = Default::default();
         session.editor.show_diagnostics(&overview);
         session.overview = overview;

@@ -16,6 +16,11 @@ extern "C" {
     /// An array of one view of the memory, which the next allocation may outdate.
     #[wasm_bindgen(js_namespace = Array, js_name = of)]
     fn view_of(bytes: &[u8]) -> Array;
+
+    #[wasm_bindgen(js_name = Blob)]
+    type Bytes;
+    #[wasm_bindgen(constructor, js_class = "Blob", catch)]
+    fn new(parts: &Array, options: &JsValue) -> Result<Bytes, JsValue>;
 }
 
 thread_local! {
@@ -31,12 +36,16 @@ struct BlobSink<'p> {
     progress: Option<&'p Function>,
 }
 
+/// It has the type that a download needs, so the page need not wrap it in another.
+fn join(parts: &Array) -> io::Result<JsValue> {
+    let options = js_sys::JSON::parse(r#"{"type": "application/octet-stream"}"#);
+    let blob = options.and_then(|options| Bytes::new(parts, &options));
+    blob.map(JsValue::from).map_err(|_| io::Error::other("the browser has no room for the file"))
+}
+
 impl Write for BlobSink<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let part = web_sys::Blob::new_with_u8_array_sequence(&view_of(bytes));
-        self.parts.push(
-            &part.map_err(|_| io::Error::other("the browser has no room for the file"))?.into(),
-        );
+        self.parts.push(&join(&view_of(bytes))?);
         self.written += bytes.len() as f64;
         self.progress
             .iter()
@@ -50,7 +59,8 @@ impl Write for BlobSink<'_> {
 }
 
 pub fn handle(message: &Array, progress: &Function) -> Array {
-    const PIECE: usize = 1 << 20;
+    // Each Blob waits for the one before it, so most files should be one.
+    const PIECE: usize = 1 << 25;
     let (job, mut extras): (Job, _) = decode(message);
     let counts_bytes = !matches!(job.task, Task::Run { .. });
     let pieces =
@@ -88,14 +98,20 @@ pub fn handle(message: &Array, progress: &Function) -> Array {
                 }
             }
         })
-        .and_then(|outcome| Ok(sink.flush().map(|()| outcome).map_err(Error::from)?));
-    if let Ok(Outcome::File) = outcome {
-        extras = vec![
-            web_sys::Blob::new_with_blob_sequence(&sink.get_ref().parts)
-                .map(JsValue::from)
-                .unwrap_or_default(),
-        ];
-    }
+        .and_then(|outcome| {
+            if let Outcome::File = outcome {
+                sink.flush().map_err(Error::from)?;
+                let parts = &sink.get_ref().parts;
+                extras = vec![if parts.length() == 1 {
+                    parts.get(0)
+                } else {
+                    join(parts).map_err(Error::from)?
+                }];
+            }
+            Ok(outcome)
+        });
+    // Dropping it would make a Blob of what a rehearsal or a failed job has left.
+    drop(sink.into_parts());
     encode(
         &outcome.unwrap_or_else(|failure: Diagnostic| Outcome::Failed(failure.to_string())),
         &extras,
@@ -121,7 +137,7 @@ impl Runner<'_> {
                 let work = Work {
                     context: &Context::default(),
                     part: (0, 1),
-                    sink: &mut io::sink(),
+                    sink: self.sink,
                     progress: &mut |_| (),
                 };
                 _ = workspace.run_job("quantize.export", work);
