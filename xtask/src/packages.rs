@@ -25,6 +25,9 @@ pub fn check(shell: &Shell) -> Result<()> {
         ("FAST_OPT_LEVEL", "0"),
         ("FAST_LTO", "off"),
         ("FAST_CODEGEN_UNITS", "16"),
+        // It would inherit those, and pass the size budget.
+        ("SMALL_LTO", "true"),
+        ("SMALL_CODEGEN_UNITS", "1"),
     ]
     .map(|(name, value)| shell.push_env(format!("CARGO_PROFILE_{name}"), value));
     let (root, outside) = (shell.current_dir(), shell.create_temp_dir()?);
