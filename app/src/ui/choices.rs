@@ -123,7 +123,7 @@ impl App {
 
     fn obey(&mut self, command: Command) {
         match command {
-            Command::Act(action) => self.act(action),
+            Command::Act(action) => self.act(vec![action]),
             Command::Enter(key, value) => {
                 let is_repeat = self.side.last_entered == key;
                 self.choose(&[(key.clone(), value)], is_repeat);
@@ -142,11 +142,7 @@ impl App {
         }
     }
 
-    pub(super) fn act(&mut self, action: Action) {
-        self.act_in_order(vec![action]);
-    }
-
-    fn act_in_order(&mut self, mut actions: Vec<Action>) {
+    fn act(&mut self, mut actions: Vec<Action>) {
         while !actions.is_empty() {
             match actions.remove(0) {
                 Action::All(first) => actions = [first, actions].concat(),
@@ -176,7 +172,7 @@ impl App {
                         {
                             app.attach_files(key, &Array::of1(&file));
                         }
-                        app.act_in_order(actions.clone());
+                        app.act(actions);
                     });
                     return self.host.fetch_samples(&names, &fetched);
                 }
@@ -197,13 +193,17 @@ impl App {
             // A recipe or a profile.
             session.has_unsaved_choices |= value.trim_start().starts_with(['[', '{']);
         }
+        // Applying new settings tells the worker everything, so it need not be told twice.
+        let is_told = settings.choices != session.settings.choices;
         if is_repeat && session.redo.is_empty() && !session.undo.is_empty() {
             self.apply_settings(settings);
             self.show_link(false);
         } else {
             self.change_settings(|current| *current = settings);
         }
-        self.session.iter_mut().for_each(Session::configure);
+        if !is_told {
+            self.session.iter_mut().for_each(Session::configure);
+        }
     }
 
     /// Inputs that were dropped on the page.

@@ -85,26 +85,12 @@ impl App {
 
     /// Starts a worker while the user reads a panel, so that its first job need not wait for one.
     pub(super) fn expect_job(&mut self) {
-        let has_jobs = |session: &Session| {
-            matches!(session.tab, Tab::Topic(Topic::Quantize | Topic::Accuracy))
-        };
-        let is_wanted = |session: &Session| {
-            has_jobs(session)
-                && session.idle_crew.is_none()
-                && session.source.file.size() <= MOST_BYTES_KEPT_OPEN
-        };
-        if self.job.is_none() && self.session.as_ref().is_some_and(is_wanted) {
+        let Some(session) = &self.session else { return };
+        let Tab::Topic(topic @ (Topic::Quantize | Topic::Accuracy)) = session.tab else { return };
+        let has_none = self.job.is_none() && session.idle_crew.is_none();
+        if has_none && session.source.file.size() <= MOST_BYTES_KEPT_OPEN {
             let mut crew = self.take_crew();
-            let is_quantizing = self
-                .session
-                .as_ref()
-                .is_some_and(|session| session.tab == Tab::Topic(Topic::Quantize));
-            self.assign(
-                &mut crew,
-                1,
-                &|_| Task::Open(if is_quantizing { Topic::Quantize } else { Topic::Accuracy }),
-                &[],
-            );
+            self.assign(&mut crew, 1, &|_| Task::Open(topic), &[]);
             self.keep_crew(crew);
         }
     }

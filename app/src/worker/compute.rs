@@ -130,7 +130,6 @@ struct Runner<'r> {
 impl Runner<'_> {
     fn run(self, workspace: &mut Workspace, task: Task) -> Result<Outcome, Error> {
         let file = self.extras.pop().unwrap_or_default();
-        workspace.apply(self.context);
         match task {
             Task::Open(Topic::Quantize) => {
                 // A first export takes several times as long, while the browser compiles it.
@@ -145,7 +144,10 @@ impl Runner<'_> {
             }
             Task::Open(_) | Task::Svg(..) => return Ok(Outcome::Opened),
             Task::Export(format) => workspace.export(format, self.sink)?,
-            Task::Csv(function, query) => workspace.write_csv(function, &query, self.sink)?,
+            Task::Csv(function, query) => {
+                workspace.apply(self.context);
+                workspace.write_csv(function, &query, self.sink)?
+            }
             Task::Overlay(function, name) => {
                 let csv = super::blob_of(&file);
                 limits::EDITED_BYTES.check(csv.len())?;
@@ -153,6 +155,7 @@ impl Runner<'_> {
             }
             Task::Compare(name) => {
                 let mut earlier = Workspace::open(super::find_model(&file, self.member)?.0)?;
+                workspace.apply(self.context);
                 earlier.apply(self.context);
                 let comparison = workspace.compare(&earlier);
                 self.extras.push(encode(&comparison.panel(&name), &[]).into());
