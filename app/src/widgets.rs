@@ -2,7 +2,6 @@
 //! budget, so plain elements are built by these functions.
 
 use litelens::layout::Color;
-
 use web_sys::HtmlSelectElement;
 use yew::prelude::*;
 use yew::virtual_dom::{VList, VTag};

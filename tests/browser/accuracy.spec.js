@@ -1,19 +1,10 @@
 import { execFileSync } from "node:child_process";
 import { copyFileSync, mkdirSync, readFileSync } from "node:fs";
 import { resolve } from "node:path";
-import { CNN, expect, made, sample, test } from "./lens.js";
+import { CNN, expect, made, npy, sample, spread, test } from "./lens.js";
 
 const OUTLIER = sample("shapes-outlier.tflite");
 const IMAGES = sample("shapes-images.npy");
-
-/** An array of f32, whose values come from their position. */
-function npy(name, shape, value) {
-  const header = `{'descr': '<f4', 'fortran_order': False, 'shape': (${shape},), }`.padEnd(117) + "\n";
-  const values = Float32Array.from({ length: shape.reduce((a, b) => a * b) }, (_, at) => value(at));
-  return made(name, Buffer.concat([Buffer.from(`\x93NUMPY\x01\0\x76\0${header}`, "latin1"), Buffer.from(values.buffer)]));
-}
-
-const spread = (at) => (at * 0.618) % 1;
 
 const DETECTOR = made("detector.mlir", `
 func.func @main(%boxes: tensor<1x4xf32>, %logits: tensor<1x4xf32>) -> tensor<1x8xf32> {
@@ -46,8 +37,12 @@ async function addSamples(lens, model, files) {
 test("three clicks find the layer, fix it, and give the file that the shown command gives", async ({ lens, page }, info) => {
   await diagnoseSample(lens);
   await expect(lens.panel).toContainText("Channel 5 of its result is an outlier");
+  const ranking = page.getByRole("table", { name: "Layers" }).locator("tbody tr");
+  await expect(ranking.first()).toContainText("op 0 conv_2d");
+  await expect(ranking.first()).toHaveClass(/selected/);
+  await expect(lens.panel).toContainText("Or keep stem/conv and down/conv in float");
   await lens.button("Fix: equalize").click();
-  await expect(lens.panel).toContainText(/Fixed\..*Top-1\s*32\/32/s);
+  await expect(lens.panel).toContainText(/Fixed\..*Top-1\s*32\/32.*Before\s*-0.6\sdB, 12\/32/s);
   const fixed = await lens.download("Download the fixed model");
 
   await lens.panel.getByText("The same from the command line").click();
@@ -73,7 +68,7 @@ test("the graph takes the ranking's colours, and a layer's histograms follow its
   await expect(page.locator(".legend")).toContainText("Recovery");
   await expect.poll(() => lens.picture()).not.toBe(plain);
 
-  await lens.button("#1 conv_2d").click();
+  await lens.button("op 1 conv_2d").click();
   await expect(lens.panel).toContainText("0% clipped");
   await lens.panel.getByLabel("Range to").fill("1");
   await expect(lens.panel).toContainText(/Range\s*0 to 1, in 8 bits\s*Rounding\s*about .* [1-9][\d.]*% clipped/);
@@ -92,11 +87,20 @@ test("scores that share a scale with boxes are flagged, and kept float in one cl
 
 test("the first op that overflows fp16 is named, and scaled down", async ({ lens }) => {
   await addSamples(lens, NORM, npy("x.npy", [4, 256], (at) => 1000 * spread(at)));
-  await lens.panel.getByLabel("Quantize to").selectOption({ label: "fp16, as on a GPU" });
   await lens.button("Find the worst layer").click();
+  await expect(lens.panel).toContainText(/On a GPU, though, it overflows fp16.*op 1 sum total.*past 65504/s);
+  await lens.button("Make an fp16 model instead").click();
   await expect(lens.panel).toContainText(/total is the problem.*past 65504/s);
   await lens.button("Fix: scale it down").click();
   await expect(lens.panel).toContainText("Fixed.");
+});
+
+test("samples go to inputs by name, and never by position", async ({ lens }) => {
+  const [small, large] = [spread, (at) => 640 * spread(at)];
+  await addSamples(lens, DETECTOR, [npy("a.npy", [4, 4], large), npy("b.npy", [4, 4], small)]);
+  await expect(lens.panel.locator(".error")).toContainText("boxes");
+  await lens.pick([npy("logits.npy", [4, 4], small), npy("boxes.npy", [4, 4], large)], "Change samples");
+  await expect(lens.panel).toContainText(/boxes\s*boxes.npy;.* 0 to 6\d\d.*logits\s*logits.npy;.* 0 to 0\.9/s);
 });
 
 test("samples show their range, and mistakes in them are named", async ({ lens }) => {
@@ -120,13 +124,25 @@ test("a search shows what its recipe costs before it is used", async ({ lens }) 
   await expect(lens.panel).toContainText(/Fixed\..*Signal to noise\s*(5[5-9]|[6-9]\d)\./s);
 });
 
-test("a quantized model from elsewhere is compared layer by layer", async ({ lens }) => {
+test("a quantized model asks for its float model, is compared with it, and is made anew", async ({ lens }) => {
   await diagnoseSample(lens);
-  const broken = await lens.download("Download the quantized model");
-  await lens.panel.getByText("Samples and settings").click();
-  await lens.pick(made("theirs.tflite", broken), "Compare with a quantized model");
-  await lens.button("Measure again").click();
+  await addSamples(lens, made("theirs.tflite", await lens.download("Download the quantized model")), IMAGES);
+  await lens.pick(OUTLIER, "Open its float model");
+  await expect(lens.panel).toContainText("Comparing with theirs.tflite");
+  await lens.button("Find the worst layer").click();
   await expect(lens.panel).toContainText(/quantized model's output is ruined, and stem\/conv is the problem.*8 by name/s);
+  await lens.button("Quantize it here to fix it").click();
+  await lens.button("Fix: equalize").click();
+  await expect(lens.panel).toContainText("Fixed.");
+});
+
+test("an edit that stops a run says so", async ({ lens, page }) => {
+  await addSamples(lens, CNN, npy("many.npy", [20_000, 24, 24, 1], spread));
+  await lens.button("MLIR").click();
+  await page.locator(".cm-content").focus();
+  await lens.button("Find the worst layer").click();
+  await page.locator(".cm-content").press("Space");
+  await expect(page.locator(".notice")).toContainText(["Your edit stopped the work"]);
 });
 
 test("a long run can be cancelled, and started again", async ({ lens, page }) => {

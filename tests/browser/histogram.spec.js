@@ -32,13 +32,13 @@ test("each control changes the error as it should", async ({ lens, page }) => {
   expect([await reading(page, "Max error"), await reading(page, "SQNR"), await reading(page, "Clipped")]).toEqual([0.5, 48.1, 0]);
   await page.getByRole("slider", { name: "Clip at" }).fill("500");
   await expect.poll(() => reading(page, "Max error")).toBe(63.5);
-  expect(await reading(page, "Clipped")).toBe(16.67);
+  expect(await reading(page, "Clipped")).toBe(16.7);
   await page.getByLabel("Symmetric").uncheck();
   await expect(meaning).toContainText("Scale 0.5039, zero point -125");
   await page.getByLabel("Narrow range").uncheck();
   await expect(meaning).toContainText("Scale 0.502, zero point -126");
   await page.getByRole("slider", { name: "Clip above" }).fill("1");
-  await expect.poll(() => reading(page, "Clipped")).toBe(33.33);
+  await expect.poll(() => reading(page, "Clipped")).toBe(33.3);
 });
 
 test("a quantized weight shows its parameters and values, and saves as .npy", async ({ lens }) => {

@@ -11,6 +11,16 @@ export const CNN = sample("shapes-cnn.tflite");
 /** A file made in the test. */
 export const made = (name, content) => ({ name, mimeType: "application/octet-stream", buffer: Buffer.from(content) });
 
+/** An array of f32, whose values come from their position. */
+export function npy(name, shape, value) {
+  const header = `{'descr': '<f4', 'fortran_order': False, 'shape': (${shape},), }`.padEnd(117) + "\n";
+  const values = Float32Array.from({ length: shape.reduce((a, b) => a * b) }, (_, at) => value(at));
+  return made(name, Buffer.concat([Buffer.from(`\x93NUMPY\x01\0\x76\0${header}`, "latin1"), Buffer.from(values.buffer)]));
+}
+
+/** From 0 to 1. */
+export const spread = (at) => (at * 0.618) % 1;
+
 /** A chain of `layers` name scopes of ten ops each. The sixth op of the last is a GPU blocker. */
 export function layered(layers) {
   const type = "tensor<4xf32>";

@@ -75,6 +75,16 @@ test("at most 450 KB load before the first graph", async ({ lens, context, page 
   expect(files.reduce((sum, file) => sum + gzipSync(readFileSync(file), { level: 9 }).length, 0)).toBeLessThanOrEqual(450_000);
 });
 
+test("a model of 30,000 ops is drawn in groups, and answers a search and a panel", async ({ lens, page }) => {
+  await lens.open(layered(3000));
+  expect([await lens.legend(), await lens.bounds(0)]).toEqual([{ GPU: 29_995, CPU: 5, f32: 30_000 }, null]);
+  await page.getByLabel("Search").fill("op:ceil");
+  await expect(page.getByRole("status")).toHaveText("1 found");
+  await lens.tab("Placement");
+  await lens.button(/^op 29995 ceil/).click();
+  await expect.poll(() => lens.bounds(29_995)).not.toBeNull();
+});
+
 test("the element loads bytes and URLs, and tells what happens", async ({ lens }) => {
   const log = await lens.element.evaluate(async (element) => {
     const log = [element.dataset.state];
@@ -113,7 +123,8 @@ test("every real model and every TAC file draws", async ({ lens, page }) => {
     await lens.open(`${CORPUS}/tflite/${name}`);
     const { CPU = 0, GPU = 0 } = await lens.legend();
     expect([name, CPU + GPU]).toEqual([name, facts[name].operators[0]]);
-    await expect(page.getByLabel("Function").locator("option")).toHaveText(facts[name].operators.map((count) => new RegExp(`\\(${count} ops?\\)`)));
+    const counts = facts[name].operators.map((count) => new RegExp(`\\(${count} ops?\\)`));
+    await expect(page.getByLabel("Function").locator("option")).toHaveText(counts.length > 1 ? counts : []);
     expect(await colours()).toBeGreaterThan(50);
   }
   for (const name of texts) {

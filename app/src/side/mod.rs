@@ -33,6 +33,8 @@ pub struct Side {
     /// What the user has entered that the panel does not show yet. A control must not jump back.
     entered: Option<(String, String)>,
     typed: Option<(String, String)>,
+    /// The id of the last result that was revealed.
+    revealed: Option<u32>,
 }
 
 impl Side {
@@ -51,13 +53,19 @@ impl Component for Side {
 
     fn create(context: &Context<Self>) -> Self {
         let send = context.link().callback(|message| message);
-        Self { panel: Panel::default(), theme: Theme::Light, send, entered: None, typed: None }
+        let (panel, entered, typed, revealed) = Default::default();
+        Self { panel, theme: Theme::Light, send, entered, typed, revealed }
     }
 
     fn update(&mut self, context: &Context<Self>, message: Message) -> bool {
         match message {
             Message::Show { panel, is_current, is_dark } => {
                 self.entered.take_if(|_| is_current);
+                if let Some((id, action)) = &panel.reveal
+                    && self.revealed.replace(*id) != Some(*id)
+                {
+                    self.send.emit(Message::Send(Command::Act(action.clone())));
+                }
                 (self.panel, self.theme) =
                     (panel, if is_dark { Theme::Dark } else { Theme::Light });
             }

@@ -1,31 +1,37 @@
 //! What the panels' controls do: they change settings, attach files and start jobs.
 
 use super::host::SidePanel;
-use super::{App, Notice, Session};
+use super::{App, Notice, Session, Source};
 use crate::protocol::{Command, Request, Setup, Tab, decode};
 use js_sys::Array;
 use litelens::layout::Coloring;
 use litelens::panel::{Action, Settings};
+use litelens::place::BUILT_IN;
+use litelens::workspace::plan::Target;
+pub use litelens::workspace::plan::keys::{PROFILE, TARGET};
 use litelens::workspace::{Metric, Selection, Topic};
 use wasm_bindgen::prelude::*;
 
-pub const TARGET: &str = "target";
-pub const PROFILE: &str = "profile";
-/// Each with its label. The first is the default.
-pub const TARGETS: [(&str, &str); 6] = [
-    ("gpu", "GPU"),
-    ("xnnpack", "XNNPACK"),
-    ("nnapi", "NNAPI"),
-    ("edgetpu", "Edge TPU"),
-    ("ethos-u55", "Ethos-U55"),
-    ("tac", "TAC"),
-];
+/// Each with its label. The first is the default. It is a constant, so that the profiles themselves
+/// stay out of the first download.
+pub const TARGETS: [(&str, &str); BUILT_IN.len() + 1] = {
+    let [gpu, xnnpack, nnapi, edge_tpu, ethos] = BUILT_IN;
+    [
+        (gpu.0, "GPU"),
+        (xnnpack.0, "XNNPACK"),
+        (nnapi.0, "NNAPI"),
+        (edge_tpu.0, "Edge TPU"),
+        (ethos.0, "Ethos-U55"),
+        (Target::TAC, "TAC"),
+    ]
+};
 
 /// These are about a device, so they stay for the next model.
 pub fn is_about_device(key: &str) -> bool {
     key == TARGET || key == PROFILE
 }
 
+#[derive(Clone)]
 pub struct Attached {
     key: String,
     name: String,
@@ -44,6 +50,8 @@ pub struct Side {
     panel: Option<JsValue>,
     /// A control that is dragged or typed in makes one step of undo.
     last_entered: String,
+    /// A model that is being opened, with the files and the tab that it is to get.
+    handed_on: Option<(web_sys::Blob, Vec<Attached>, Tab)>,
 }
 
 impl Drop for Side {
@@ -163,6 +171,12 @@ impl App {
                     self.host.save(&text.into(), &name);
                 }
                 Action::Run(jobs) => self.run_jobs(jobs),
+                Action::OpenBeside(key) => {
+                    let picked = self.once(move |app, files| {
+                        app.open_beside(key, files.unchecked_ref::<Array>().get(0).unchecked_into())
+                    });
+                    self.host.pick_files("", false, &picked);
+                }
                 Action::AttachSamples(samples) => {
                     let names: Array =
                         samples.iter().map(|(_, name)| JsValue::from(name)).collect();
@@ -203,6 +217,27 @@ impl App {
         }
         if !is_told {
             self.session.iter_mut().for_each(Session::configure);
+        }
+    }
+
+    fn open_beside(&mut self, key: String, other: web_sys::File) {
+        let Some(Session { source, attachments, tab, .. }) = &self.session else { return };
+        self.last_id += 1;
+        let (name, file) = (source.name.clone(), source.file.clone().into());
+        let mut files = vec![Attached { key, name, id: self.last_id, file, is_derived: false }];
+        files.extend(attachments.iter().filter(|file| !file.is_derived).cloned());
+        self.side.handed_on = Some((other.clone().into(), files, *tab));
+        self.open(Source::new(other.clone().into(), other.name(), None));
+    }
+
+    /// For a model that has just been opened.
+    pub(super) fn hand_on_files(&mut self) {
+        if let (Some((model, files, tab)), Some(session)) =
+            (self.side.handed_on.take(), &mut self.session)
+            && model == session.source.file
+        {
+            (session.attachments, session.tab) = (files, tab);
+            session.configure();
         }
     }
 

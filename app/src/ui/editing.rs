@@ -1,7 +1,7 @@
 //! The MLIR editor beside the graph.
 
-use super::App;
 use super::host::Editor;
+use super::{App, Notice};
 use crate::protocol::{Request, Tab};
 use litelens::workspace::{Overview, Selection, View};
 use wasm_bindgen::prelude::*;
@@ -110,7 +110,11 @@ impl App {
             (session.editor.edited_text, session.editor.is_unsaved) = (Some(text.clone()), true);
             session.client.request(Request::Edit(text));
             // Those workers have the model as it was.
-            (session.idle_crew, self.job) = (None, None);
+            session.idle_crew = None;
+            if self.job.take().is_some() {
+                let message = "Your edit stopped the work on the old text. Start it again.";
+                self.notice = Some(Notice::Info(message.into()));
+            }
         }
     }
 

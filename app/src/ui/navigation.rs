@@ -1,11 +1,9 @@
 //! Moving through a model: functions, groups, the selection, search and the keyboard.
 
 use super::graph::{Click, Framing};
-
 use super::{App, Session, Settings};
 use crate::protocol::{Focus, Request, Tab};
 use litelens::layout::{NONE, Node, Scene};
-
 use litelens::workspace::{Selection, TableQuery, Topic};
 use wasm_bindgen::JsCast;
 use web_sys::{HtmlElement, KeyboardEvent};

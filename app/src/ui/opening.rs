@@ -197,6 +197,7 @@ impl App {
             return self.refresh_function();
         }
         self.follow_attributes();
+        self.hand_on_files();
         let link = self.linked.take();
         link.iter().for_each(|link| self.adopt_link(link));
         self.refresh_function();

@@ -3,8 +3,8 @@
 use crate::protocol::{Focus, Reply, Request, Tab, decode, encode, pack, pack_scene};
 use js_sys::{Array, Uint8Array};
 use litelens::diagnostic::{Error, Result};
-use litelens::panel::{Action, Block, Context, Control, Panel, Tone};
-use litelens::workspace::{Details, Metric, Selection, View, Workspace, opening_bytes};
+use litelens::panel::{Block, Context, Panel, Tone};
+use litelens::workspace::{Details, Selection, View, Workspace, opening_bytes};
 use std::cell::RefCell;
 use wasm_bindgen::JsValue;
 
@@ -109,11 +109,6 @@ fn answer(workspace: &mut Workspace, request: Request, extras: &mut Vec<JsValue>
             let mut panel = panel(workspace, tab, &view, selection).unwrap_or_else(failure);
             let heat = panel.heat.take();
             let label = heat.as_ref().map(|heat| heat.label.clone());
-            if let Some(label) = label.as_ref().filter(|_| view.metric != Some(Metric::Panel)) {
-                let offer =
-                    Control::Link(format!("Colour the graph: {label}"), false, Action::Color);
-                panel.blocks.push(Block::Controls(vec![offer]));
-            }
             let is_done = panel.done.is_none();
             let has_changed = is_done && heat.is_some_and(|heat| workspace.set_heat(heat));
             *extras = vec![encode(&panel, &[]).into()];
@@ -139,12 +134,14 @@ fn panel(
     // A busy worker hears no message.
     const MOST_MILLISECONDS: f64 = 40.0;
     let deadline = js_sys::Date::now() + MOST_MILLISECONDS;
-    let details = selection.and_then(|selection| workspace.details(view, selection).ok());
+    let op = selection.and_then(|selection| workspace.selected_op(view, selection));
     CONTEXT.with_borrow_mut(|context| {
-        (context.function, context.op) =
-            (view.function, details.as_ref().and_then(|details| details.op));
+        (context.function, context.op) = (view.function, op);
         match tab {
-            Tab::Op => Ok(workspace.op_panel(details.as_ref(), context)),
+            Tab::Op => {
+                let details = selection.and_then(|at| workspace.details(view, at).ok());
+                Ok(workspace.op_panel(details.as_ref(), context))
+            }
             Tab::Topic(topic) => {
                 workspace.panel(topic, context, &|| js_sys::Date::now() > deadline)
             }

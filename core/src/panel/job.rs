@@ -1,4 +1,4 @@
-//! Long work. The page gives each job a new worker, which it ends to cancel the job.
+//! Long work. The page does it in compute workers, which it ends to cancel it.
 
 use serde::{Deserialize, Serialize};
 

@@ -26,6 +26,8 @@ pub struct Panel {
     pub done: Option<f32>,
     /// What the graph can be coloured by.
     pub heat: Option<Heat>,
+    /// What the page does unasked to show a new result, with an id that only that result has.
+    pub reveal: Option<(u32, Action)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -188,6 +190,8 @@ pub enum Action {
     },
     /// Attaches files of the site's `samples/` folder, each under its key.
     AttachSamples(Vec<(String, String)>),
+    /// Asks for another model, and opens it on this panel with the open one attached under the key.
+    OpenBeside(String),
     /// In order, so that a job sees the settings and files from the actions before it.
     All(Vec<Action>),
     /// One after another, with progress. The user can cancel them.
@@ -201,6 +205,11 @@ impl Block {
 
     pub fn text(tone: Tone, text: impl Into<String>) -> Self {
         Self::Text(tone, text.into())
+    }
+
+    /// One link on a line of its own.
+    pub fn link(label: impl Into<String>, action: Action) -> Self {
+        Self::Controls(vec![Control::Link(label.into(), false, action)])
     }
 
     pub fn facts<'n>(facts: impl IntoIterator<Item = (&'n str, String)>) -> Self {

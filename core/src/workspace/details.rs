@@ -64,15 +64,39 @@ pub struct WeightInfo {
 const MOST_LISTED: usize = 64;
 
 impl Workspace {
+    /// Such as `op 7 softmax`.
+    pub(super) fn op_title(&self, op: OpId) -> String {
+        format!("op {} {}", self.numbers[op.index()], ops::short_name(&self.model[op]))
+    }
+
+    /// An op that only wraps another stands for that one.
+    pub(super) fn numbered_op(&self, function: usize, number: u32) -> Option<OpId> {
+        let op = *self.functions.get(function)?.ops.get(number as usize)?;
+        Some(ops::wrapped(&self.model, op).unwrap_or(op))
+    }
+
+    /// [`Details::op`], without the work for the rest.
+    pub fn selected_op(&mut self, view: &View, selection: Selection) -> Option<u32> {
+        let op = match selection {
+            Selection::Op(number) => self.numbered_op(view.function, number)?,
+            Selection::Unit(unit) => {
+                self.prepare_outline(view).ok()?;
+                match self.outline().outline.units.get(unit as usize)?.kind {
+                    UnitKind::Op(op) => op,
+                    _ => return None,
+                }
+            }
+        };
+        Some(self.numbers[op.index()]).filter(|&number| number != NONE)
+    }
+
     pub fn details(&mut self, view: &View, selection: Selection) -> Result<Details> {
         self.prepare_outline(view)?;
         let (cached, missing) = (self.outline(), || Error::new("there is no such op"));
         let outline = &cached.outline;
         let (mut details, unit) = match selection {
             Selection::Op(number) => {
-                let op =
-                    *self.functions[view.function].ops.get(number as usize).ok_or_else(missing)?;
-                let op = ops::wrapped(&self.model, op).unwrap_or(op);
+                let op = self.numbered_op(view.function, number).ok_or_else(missing)?;
                 (self.op_details(view.function, op), outline.unit_of.get(&op).copied())
             }
             Selection::Unit(unit) => {

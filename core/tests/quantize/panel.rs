@@ -103,7 +103,7 @@ fn a_choice_for_one_op_is_a_rule_in_the_command() {
         .find_map(|block| if let Block::Code(code) = block { Some(code) } else { None });
     let rule = key.unwrap().strip_prefix("rule.").unwrap();
     let expected = format!(
-        r"litelens quantize 'it'\''s mine.tflite' --preset dynamic-int8 --rule '{rule}=float' -o 'it'\''s mine-dynamic-int8.tflite'"
+        r"litelens quantize 'it'\''s mine.tflite' --preset dynamic-int8 '--rule={rule}=float' -o 'it'\''s mine-dynamic-int8.tflite'"
     );
     assert_eq!(command, Some(expected));
     let precisions = crate::precisions(&open(job(&mut workspace, "quantize.export", &chosen)));

@@ -4,7 +4,7 @@ use super::super::link::{COLORINGS, GROUPINGS};
 use super::super::{App, Session, Source};
 use crate::widgets::{button, el, icon_button, rich_button, select, swatch, text};
 use litelens::format::{count, counted, number};
-use litelens::layout::{Color, Coloring, Grouping};
+use litelens::layout::{Color, Coloring, Grouping, Node};
 use litelens::workspace::Metric;
 use yew::prelude::*;
 
@@ -43,7 +43,7 @@ impl App {
     fn welcome(&self) -> Html {
         let drop_zone = vec![
             text("p", "", "Drop a .tflite or .mlir file here, or paste MLIR text"),
-            self.open_button("Choose a file"),
+            self.open_button("primary", "Choose a file"),
             text("small", "", "Your model stays on this computer. Nothing is uploaded."),
         ];
         let parts = vec![
@@ -77,7 +77,12 @@ impl App {
     }
 
     fn view_bar(&self, session: &Session) -> Html {
+        let has_groups =
+            self.graph.scene().nodes.iter().any(|node| node.is(Node::FRAME | Node::STACK));
         let open_all = |label, is_open| {
+            if !has_groups {
+                return Html::default();
+            }
             button(
                 "",
                 label,
@@ -138,6 +143,9 @@ impl App {
                 format!("@{}", functions[caller].name),
                 self.click(move |app| app.show_function(caller, false)),
             ));
+        }
+        if functions.len() < 2 {
+            return crumbs;
         }
         let has_modules = functions.iter().any(|function| function.module != functions[0].module);
         let first = current.saturating_sub(MOST_CHOICES / 2);

@@ -21,9 +21,9 @@ pub const RUINED_SAMPLE: &str = "shapes-outlier.tflite";
 
 /// Each with its file in `www/samples`, and what it shows.
 const SAMPLES: [(&str, &str, &str); 8] = [
-    ("Trained CNN", "shapes-cnn.tflite", "Float weights to quantize, live"),
+    ("Ruined by int8", RUINED_SAMPLE, "Find the guilty layer, and fix it"),
     ("GPU blocker", "gpu-blocker.mlir", "One op strands the rest on the CPU"),
-    ("Ruined by int8", RUINED_SAMPLE, "Find the layer that loses accuracy, and fix it"),
+    ("Trained CNN", "shapes-cnn.tflite", "Float weights to quantize, live"),
     ("TAC placement", "tac-placement.mlir", "CPU and GPU; float, int8 and hybrid"),
     ("Quantized LSTM", "quantized-lstm.tflite", "A fully integer recurrent layer"),
     ("TPU replicate", "tpu-replicate.mlir", "Launches on replicated cores"),
@@ -45,10 +45,10 @@ impl App {
         SAMPLES.into_iter().map(sample).collect()
     }
 
-    pub(super) fn open_button(&self, label: &'static str) -> Html {
+    pub(super) fn open_button(&self, class: &'static str, label: &'static str) -> Html {
         let picker = self.nodes.picker.clone();
         button(
-            "primary",
+            class,
             label,
             Callback::from(move |_| {
                 picker.cast::<HtmlElement>().iter().for_each(HtmlElement::click)
@@ -76,7 +76,7 @@ impl App {
         let mut items = vec![
             text("span", "brand", "LiteLens"),
             html! { <input type="file" hidden=true aria-label="Model file" ref={&self.nodes.picker} {oninput} /> },
-            self.open_button("Open"),
+            self.open_button("", "Open"),
             self.menu(Menu::Samples, "Samples", || self.samples()),
             self.earlier
                 .as_ref()
@@ -133,6 +133,7 @@ impl App {
             vec![
                 item("Model as .tflite", |app| app.export(Task::Export(Format::Tflite), ".tflite")),
                 item("Model as .mlir", |app| app.export(Task::Export(Format::Mlir), ".mlir")),
+                text("p", "hint", "A quantized or fixed model comes from its panel."),
                 item("Graph as SVG", App::export_svg),
                 item("Graph as PNG", App::export_png),
                 item("Op table as CSV", App::export_csv),

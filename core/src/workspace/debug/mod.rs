@@ -6,7 +6,7 @@ mod words;
 
 pub use listing::Listing;
 pub use report::Reporter;
-pub use words::{describe_fixes, fix_flags, quality};
+pub use words::{brief, describe_fixes, fix_flags, quality};
 
 use super::Workspace;
 use crate::accuracy::{
@@ -102,6 +102,11 @@ impl<'w> Calibrated<'w> {
 }
 
 impl Workspace {
+    /// Whether any tensor is.
+    pub(super) fn is_quantized(&self) -> bool {
+        self.model.values.iter().any(|value| value.ty.quantized().is_some())
+    }
+
     /// `on_target` is as in [`super::quantize::Request`].
     pub fn setup(&self, recipe: Recipe, tuning: Tuning, on_target: bool) -> Result<Setup<'_>> {
         if let Some(error) = self.first_error() {

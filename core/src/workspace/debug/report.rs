@@ -5,7 +5,6 @@ use super::{Effect, Improved, Measured, Ranked};
 use crate::accuracy::{Diagnosis, EXACT_DB, Evidence, Fix, Layer, NOTABLE_DB, Remedy};
 use crate::format::counted;
 use crate::ir::OpId;
-use crate::ops;
 use crate::panel::{Action, Block, Column, Control, Row, Table, Tone};
 use crate::quant::{Mode, weight_uses};
 use crate::workspace::Workspace;
@@ -63,11 +62,7 @@ impl<'r> Reporter<'r> {
         brief(result.and_then(|&result| self.evidence.setup.names.name(result)).unwrap_or_default())
     }
 
-    fn kind(&self, op: OpId) -> String {
-        format!("#{} {}", self.place(op).1, ops::short_name(&self.workspace.model[op]))
-    }
-
-    fn go_to(&self, op: OpId) -> Action {
+    pub fn go_to(&self, op: OpId) -> Action {
         let (function, op) = self.place(op);
         Action::GoTo { function, op }
     }
@@ -93,6 +88,11 @@ impl<'r> Reporter<'r> {
         self.diagnosis.layers.first().filter(|layer| Self::is_notable(layer) && stands_out(layer))
     }
 
+    /// The model overflows in fp16, which is not what was measured.
+    pub fn would_overflow(&self) -> bool {
+        self.diagnosis.overflow.is_some() && !self.evidence.setup.is_fp16()
+    }
+
     /// The verdict and the figures.
     pub fn summary(&self) -> Vec<Block> {
         let (effect, measurement) = (&self.measured.effect, &self.measured.measurement);
@@ -107,14 +107,19 @@ impl<'r> Reporter<'r> {
             (None, Mode::Float) => format!("With this recipe the output is {state}"),
             (None, mode) => format!("In {mode} the output is {state}"),
         };
-        let is_quantized =
-            self.workspace.model.values.iter().any(|value| value.ty.quantized().is_some());
+        let is_itself = db >= EXACT_DB && measurement.matched.is_none();
         let verdict = match (self.culprit(), self.unfixed.map(|before| before.score.db())) {
-            (None, None) if db >= EXACT_DB && is_quantized && measurement.matched.is_none() => "This model is already quantized. To judge it, start from its float model and compare that with it.".into(),
-(Some(layer), _) if db >= GOOD_DB => {
+            (None, None) if is_itself && self.workspace.is_quantized() => {
+                "This model is already quantized. To judge it, compare its float model with it."
+                    .into()
+            }
+            (Some(layer), _) if db >= GOOD_DB => {
                 format!("{state}, and most of its error comes from `{}`.", self.name(layer.op))
             }
             (Some(layer), _) => format!("{state}, and `{}` is the problem.", self.name(layer.op)),
+            (None, _) if db >= GOOD_DB && self.would_overflow() => {
+                format!("{state}. On a GPU, though, it overflows fp16.")
+            }
             (None, Some(before)) if db >= GOOD_DB && db > before + NOTABLE_DB => {
                 format!("Fixed. {state}.")
             }
@@ -166,7 +171,7 @@ impl<'r> Reporter<'r> {
                     Tone::Warning,
                     format!("The float model overflows in fp16.{}", result.unwrap_or_default()),
                 ));
-                blocks.push(self.card(layer, apply, false));
+                blocks.push(self.card(layer, apply, self.culprit().is_none()));
             }
             None => blocks.push(Block::text(
                 Tone::Quiet,
@@ -177,7 +182,7 @@ impl<'r> Reporter<'r> {
     }
 
     fn card(&self, layer: &Layer, apply: Apply, is_main: bool) -> Block {
-        let title = format!("{} `{}`", self.kind(layer.op), self.name(layer.op));
+        let title = format!("{} `{}`", self.workspace.op_title(layer.op), self.name(layer.op));
         let cause = layer.cause.as_ref().map(|cause| cause.message.clone()).unwrap_or_default();
         let mut blocks = vec![Block::Item(title, cause, Some(self.go_to(layer.op)))];
         for (position, remedy) in layer.remedies.iter().take(2).enumerate() {
@@ -215,7 +220,7 @@ impl<'r> Reporter<'r> {
     pub fn table(&self, rows: usize, selected: Option<(usize, u32)>) -> Vec<Block> {
         let row = |layer: &Layer| Row {
             cells: vec![
-                self.kind(layer.op),
+                self.workspace.op_title(layer.op),
                 layer.recovery_db.map_or("–".into(), |db| {
                     format!("{:+.1} dB", (10.0 * db).round() / 10.0 + 0.0)
                 }),
@@ -237,7 +242,7 @@ impl<'r> Reporter<'r> {
             rows: self.diagnosis.layers.iter().take(rows).map(row).collect(),
         };
         let legend = format!(
-            "Recovery is what the output gains, on {}, with the layer in float, alone or with its readers; only the likeliest layers are tried. Own and So far are its signal to noise from correct inputs and in a whole run. Every 6 dB halves the error.",
+            "Recovery: what the output gains on {} with the layer in float, alone or with its readers. Own: its signal to noise from correct inputs. So far: the same in a whole run. Every 6\u{a0}dB halves the error.",
             counted(self.diagnosis.baseline.samples.into(), "sample")
         );
         vec![

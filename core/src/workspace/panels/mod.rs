@@ -7,13 +7,13 @@ mod op;
 mod placement;
 mod press;
 mod quantize;
+mod recipe;
 mod weight;
 
 use super::Workspace;
 use crate::diagnostic::Result;
 use crate::fail;
 use crate::panel::{Context, Panel, Progress, Topic};
-
 use std::io::Write;
 
 /// What the panels keep from one request to the next. Editing the model clears it.

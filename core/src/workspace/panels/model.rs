@@ -2,7 +2,7 @@
 
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::format::{count, counted};
-use crate::panel::{Action, Block, Control, Panel, Tone, Topic};
+use crate::panel::{Action, Block, Panel, Tone, Topic};
 use crate::place::Basis;
 use crate::workspace::{Change, Comparison, Workspace};
 
@@ -16,13 +16,11 @@ impl Workspace {
         let mut blocks = self.placement_verdict(function)?;
         let (verdict, findings) = self.findings(self.function(function)?.module);
         blocks.push(Block::text(Tone::Plain, verdict));
-        if !findings.is_empty() {
-            let label = format!("See {}", counted(findings.len() as u64, "finding"));
-            blocks.push(Block::Controls(vec![Control::Link(
-                label,
-                false,
-                Action::Show(Topic::Findings),
-            )]));
+        let to_findings = || Action::Show(Topic::Findings);
+        for alike in findings.chunk_by(|a, b| a.code == b.code) {
+            let fault = alike.first().filter(|first| first.code.is_fault());
+            blocks.extend(fault.map(|first| Block::text(Tone::Error, &first.message)));
+            blocks.push(Block::link(super::findings::title(alike), to_findings()));
         }
         for (heading, rows) in self.summary(function)? {
             blocks.extend([Block::Heading(heading), Block::Facts(rows)]);
@@ -31,23 +29,21 @@ impl Workspace {
     }
 
     fn placement_verdict(&self, function: usize) -> Result<Vec<Block>> {
-        let (mut predicted, mut delegated, mut device) = (0, 0, "target");
+        let (mut predicted, mut delegated) = (0, 0);
         for op in self.working_ops(self.function(function)?) {
-            let placement = &self.placements[op.index()];
-            predicted += u64::from(!matches!(placement.basis, Basis::None | Basis::Declared));
-            if placement.basis == Basis::Delegated {
-                (delegated, device) = (delegated + 1, &placement.device);
-            }
+            let basis = &self.placements[op.index()].basis;
+            predicted += u64::from(!matches!(basis, Basis::None | Basis::Declared));
+            delegated += u64::from(*basis == Basis::Delegated);
         }
         let verdict = |share: &str| {
-            let ops = counted(predicted, "op");
-            Block::text(Tone::Verdict, format!("{share} {ops} would run on the {device}."))
+            let (ops, target) = (counted(predicted, "op"), self.target_title());
+            Block::text(Tone::Verdict, format!("{share} {ops} would run on {target}."))
         };
-        let why = Control::Link("See why".into(), false, Action::Show(Topic::Placement));
+        let why = Block::link("See what stays on the CPU, and why", Action::Show(Topic::Placement));
         Ok(match predicted {
             0 => Vec::new(),
             all if all == delegated => vec![verdict("All")],
-            _ => vec![verdict(&format!("{} of", count(delegated))), Block::Controls(vec![why])],
+            _ => vec![verdict(&format!("{} of", count(delegated))), why],
         })
     }
 
@@ -76,7 +72,11 @@ impl Workspace {
 fn narrowed(snippet: &str) -> String {
     const WIDTH: usize = 46;
     let skipped = snippet.lines().next_back().map_or(0, str::len).saturating_sub(WIDTH * 2 / 3);
-    let cut = |line: &str| line.chars().skip(skipped).take(WIDTH).collect::<String>() + "\n";
+    let cut = |line: &str| {
+        let is_cut = line.chars().take(skipped).any(|letter| letter != ' ');
+        let part: String = line.chars().skip(skipped).take(WIDTH).collect();
+        format!("{}{part}\n", if is_cut { '…' } else { ' ' })
+    };
     snippet.lines().map(cut).collect()
 }
 

@@ -17,7 +17,7 @@ impl Workspace {
         blocks.extend(details.reason.as_ref().map(stays));
         for (role, callee) in &details.callees {
             let label = format!("Open {role} @{}", self.functions[*callee].name);
-            blocks.push(Block::Controls(vec![Control::Link(label, false, Action::Call(*callee))]));
+            blocks.push(Block::link(label, Action::Call(*callee)));
         }
         let shown = weight::chosen(details, context);
         blocks.extend(shown.and_then(|tensor| {

@@ -7,6 +7,7 @@ use crate::panel::{
     Action, Block, Column, Context, Control, Input, Job, Output, Plot, Row, Settings, Table, Tone,
 };
 use crate::quant::{Distribution, ErrorReport, Histogram, Scheme};
+use crate::workspace::quantize::{decibels, percent};
 use crate::workspace::{Details, TensorInfo, TensorPage, WeightInfo, Workspace};
 
 // These three stay from one weight to the next.
@@ -111,7 +112,7 @@ fn histograms(
     Ok(vec![
         Block::Plot(Plot { rules, ..plot(title, &distribution.histogram) }),
         Block::Plot(plot("Error: quantized minus original".into(), &report.histogram)),
-        readings(&report),
+        error_readings(report.sqnr_db, report.max_error, report.clipped_share),
         // Above the text, whose length changes while a control is dragged.
         Block::Controls(controls),
         Block::text(Tone::Quiet, meaning(&distribution, &report)),
@@ -130,12 +131,11 @@ fn plot(title: String, histogram: &Histogram) -> Plot {
     }
 }
 
-fn readings(report: &ErrorReport) -> Block {
-    let decibels = |sqnr: f64| format!("{} dB", number((sqnr * 10.0).round() / 10.0));
+pub fn error_readings(sqnr_db: Option<f64>, max_error: f32, clipped_share: f64) -> Block {
     Block::Readings(vec![
-        ("SQNR".into(), report.sqnr_db.map_or("exact".into(), decibels)),
-        ("Max error".into(), number(report.max_error.into())),
-        ("Clipped".into(), format!("{}%", number(100.0 * report.clipped_share))),
+        ("SQNR".into(), decibels(sqnr_db)),
+        ("Max error".into(), number(max_error.into())),
+        ("Clipped".into(), percent(clipped_share)),
     ])
 }
 

@@ -3,8 +3,7 @@
 use super::keys;
 use crate::format::{count, counted, number, scaled};
 use crate::ir::OpId;
-use crate::ops;
-use crate::panel::{Action, Block, Column, Control, Row, Table, Tone};
+use crate::panel::{Action, Block, Column, Row, Table, Tone};
 use crate::place::HOST;
 use crate::place::report::{Blocker, Coverage, Gain, Kind, Partition};
 use crate::workspace::Workspace;
@@ -35,6 +34,16 @@ fn percent(share: f32) -> String {
     }
 }
 
+impl Workspace {
+    /// As it stands in a sentence, such as `the GPU`.
+    pub(in crate::workspace) fn target_title(&self) -> String {
+        let Some(options) = self.tac_options() else { return self.profile().title().into() };
+        let devices = options.devices.iter().filter(|&device| device != HOST);
+        let devices: Vec<&str> = devices.map(|device| device.as_str()).collect();
+        if devices.is_empty() { "an accelerator".into() } else { devices.join(" or ") }
+    }
+}
+
 pub(super) struct Writer<'w> {
     pub workspace: &'w Workspace,
     /// By op.
@@ -48,15 +57,6 @@ impl<'w> Writer<'w> {
         Self { workspace, owners: workspace.function_indices(), most }
     }
 
-    pub fn device(&self) -> String {
-        let Some(options) = self.workspace.tac_options() else {
-            return self.workspace.profile().title().into();
-        };
-        let devices = options.devices.iter().filter(|&device| device != HOST);
-        let devices: Vec<&str> = devices.map(|device| device.as_str()).collect();
-        if devices.is_empty() { "an accelerator".into() } else { devices.join(" or ") }
-    }
-
     pub fn cost(&self, cost: f64) -> String {
         match self.workspace.tac_options() {
             Some(_) if cost < 1e3 => format!("{} units", number(cost)),
@@ -66,8 +66,7 @@ impl<'w> Writer<'w> {
     }
 
     pub fn name(&self, op: OpId) -> String {
-        let Workspace { model, functions, numbers, .. } = self.workspace;
-        let name = format!("op {} `{}`", numbers[op.index()], ops::short_name(&model[op]));
+        let (name, functions) = (self.workspace.op_title(op), &self.workspace.functions);
         if functions.len() == 1 {
             name
         } else {
@@ -87,29 +86,24 @@ impl<'w> Writer<'w> {
     pub fn rest(&self, total: usize) -> Option<Block> {
         let more = Action::set(keys::ROWS, self.most.saturating_mul(5).to_string());
         let left = total.checked_sub(self.most).filter(|&left| left > 0)?;
-        Some(Block::Controls(vec![Control::Link(
-            format!("Show more ({} left)", count(left as u64)),
-            false,
-            more,
-        )]))
+        Some(Block::link(format!("Show more ({} left)", count(left as u64)), more))
     }
 
-    fn gain(&self, gain: Gain) -> String {
-        let ops = counted(gain.ops.unsigned_abs(), "more op");
-        match (gain.ops, gain.cost) {
-            (1.., 0.0..) => {
-                format!("would put {ops} on {} and save {}", self.device(), duration(gain.cost))
-            }
-            (1.., _) => {
-                format!("would put {ops} on {} but add {}", self.device(), duration(-gain.cost))
-            }
-            (_, saved) if saved > 0.0 => format!("would save {}", duration(saved)),
-            _ => "would win nothing".into(),
-        }
+    /// None if fixing them wins nothing.
+    fn gain(&self, blockers: &str, gain: Gain) -> Option<String> {
+        let (ops, target) =
+            (counted(gain.ops.unsigned_abs(), "more op"), self.workspace.target_title());
+        let effect = match (gain.ops, gain.cost) {
+            (1.., 0.0..) => format!("put {ops} on {target} and save {}", duration(gain.cost)),
+            (1.., _) => format!("put {ops} on {target} but add {}", duration(-gain.cost)),
+            (_, saved) if saved > 0.0 => format!("save {}", duration(saved)),
+            _ => return None,
+        };
+        Some(format!(" Fixing {blockers} would {effect}."))
     }
 
     fn summary(&self, total: &Coverage) -> Vec<Block> {
-        let (workspace, device) = (self.workspace, self.device());
+        let (workspace, device) = (self.workspace, self.workspace.target_title());
         let [on_target, all] = [total.ops_on_target, total.ops].map(|ops| ops as u64);
         let mut verdict =
             format!("{} of {} would run on {device}", count(on_target), counted(all, "op"));
@@ -124,11 +118,8 @@ impl<'w> Writer<'w> {
             Block::text(Tone::Verdict, verdict),
             Block::Share(format!("{} of the ops", percent(total.op_share())), total.op_share()),
         ];
-        let macs = format!(
-            "{} of the {}",
-            percent(total.mac_share()),
-            format_args!("{} MACs", scaled(total.macs, ""))
-        );
+        let macs =
+            format!("{} of the work ({})", percent(total.mac_share()), scaled(total.macs, "MACs"));
         blocks.extend((total.macs > 0).then(|| Block::Share(macs, total.mac_share())));
         let is_tac = workspace.tac_options().is_some();
         blocks.push(Block::Readings(vec![
@@ -143,8 +134,7 @@ impl<'w> Writer<'w> {
             ),
         ]));
         if !is_tac && total.host_only < total.cost.total() {
-            let note =
-                "Starting partitions and moving tensors is estimated to cost more than it saves.";
+            let note = "The CPU alone is estimated to be faster: handing work over costs more than it saves.";
             blocks.push(Block::text(Tone::Warning, note));
         }
         if let Some((option, value)) = workspace.delegate_option() {
@@ -173,9 +163,9 @@ impl<'w> Writer<'w> {
             let gain = match (blocker.gain, blocker.gap) {
                 (alone, Some((count, shared))) if blocker.worth() > worth(alone) => {
                     let others = counted(count as u64 - 1, "blocker");
-                    Some(format!(" Fixing it and the {others} beside it {}.", self.gain(shared)))
+                    self.gain(&format!("it and the {others} beside it"), shared)
                 }
-                (alone, _) => alone.map(|gain| format!(" Fixing it alone {}.", self.gain(gain))),
+                (alone, _) => alone.and_then(|gain| self.gain("it", gain)),
             };
             let note = format!(
                 "{}.{}{}",
@@ -202,10 +192,7 @@ impl<'w> Writer<'w> {
             .collect();
         kinds.sort_by(|a, b| worth(b.gain).total_cmp(&worth(a.gain)));
         let item = |kind: &&Kind| {
-            let gain = kind
-                .gain
-                .map(|gain| format!(" Fixing all {}.", self.gain(gain)))
-                .unwrap_or_default();
+            let gain = kind.gain.and_then(|gain| self.gain("all", gain)).unwrap_or_default();
             let title =
                 format!("{} like {}", counted(kind.ops.len() as u64, "op"), self.name(kind.ops[0]));
             Block::Item(title, format!("{}.{gain}", sentence(&kind.limit)), self.go_to(kind.ops[0]))

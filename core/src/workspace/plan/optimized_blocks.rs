@@ -19,7 +19,7 @@ pub fn optimized_blocks(workspace: &Workspace, most: usize) -> [Vec<Block>; 2] {
 
 impl Writer<'_> {
     fn rewrites(&self) -> Vec<Block> {
-        let (workspace, device) = (self.workspace, self.device());
+        let (workspace, device) = (self.workspace, self.workspace.target_title());
         let Some(rewritten) = workspace.rewritten().filter(|_| workspace.tac_options().is_none())
         else {
             return Vec::new();

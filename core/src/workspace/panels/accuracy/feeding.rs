@@ -7,6 +7,7 @@ use crate::ir::Model;
 use crate::panel::{Action, Block, Context, Control, Input, Job, Output, Tone};
 use crate::samples::{self, Description, File, Options, Samples};
 use crate::workspace::Workspace;
+use crate::workspace::panels::recipe::path;
 use crate::workspace::quantize::quoted;
 
 const RANDOM_SAMPLES: &str = "8";
@@ -57,10 +58,7 @@ pub fn welcome(workspace: &Workspace, context: &Context) -> Result<Vec<Block>> {
         .into_iter()
         .map(|(name, ty)| (name, ty.label()));
     let then_run = |first| Action::All(vec![first, Stage::Calibrate.run_on()]);
-    let mut blocks = vec![Block::text(
-        Tone::Verdict,
-        "Find the layer that loses accuracy when the model is quantized, and fix it.",
-    )];
+    let mut blocks = Vec::new();
     if SHIPPED_MODELS.contains(&context.file_name.as_str()) {
         let attach =
             Action::AttachSamples(SHIPPED.map(|(key, name)| (key.into(), name.into())).into());
@@ -74,7 +72,7 @@ pub fn welcome(workspace: &Workspace, context: &Context) -> Result<Vec<Block>> {
         then_run(Action::set("random", RANDOM_SAMPLES)),
     );
     blocks.extend([
-        Block::text(Tone::Plain, "The model runs here in your browser, on real inputs: images, a `.npy` file, or a `.npz` file with an array named after each input. About 30 are enough."),
+        Block::text(Tone::Plain, "Add or drop about 30 real inputs: images, a `.npy` file, or a `.npz` file with an array named after each input. They stay in your browser."),
         Block::Facts(inputs.take(16).collect()),
         Block::Controls(vec![picker("Add samples", SAMPLES), random]),
     ]);
@@ -99,12 +97,16 @@ pub fn controls(workspace: &Workspace, context: &Context, fed: Option<&Fed>) -> 
     let clear =
         Action::Set([SAMPLES, LABELS, "random"].map(|key| (key.into(), String::new())).into());
     let mut rarer = Vec::from_iter(signature_choice(workspace, context));
+    let title = match rarer.is_empty() {
+        true => "Resizing, shapes and state",
+        false => "Signature, resizing, shapes and state",
+    };
     rarer.extend([
         Control::field(
             "Resize images",
             "resize",
             value("resize", "stretch"),
-            Input::choice([("stretch", "Stretch"), ("crop", "Scale and crop")]),
+            Input::choice([("stretch", "stretch"), ("crop", "scale and crop")]),
         ),
         line("Input shapes", "input-shape", "name=1,224,224,3; other=1,8"),
         Control::field(
@@ -114,17 +116,14 @@ pub fn controls(workspace: &Workspace, context: &Context, fed: Option<&Fed>) -> 
             Input::Switch,
         ),
     ]);
-    let has_signatures = matches!(rarer[0], Control::Field { ref key, .. } if key == "signature");
-    let title = if has_signatures {
-        "Signature, resizing, shapes and state"
-    } else {
-        "Resizing, shapes and state"
-    };
     let mut blocks = Vec::from_iter(fed.map(|fed| Block::Facts(fed.description.facts.clone())));
     let output = Output::Download(context.output_name("-outputs.npz"));
     let run = Action::Run(vec![Job { name: OUTPUTS.into(), label: "Running".into(), output }]);
     blocks.extend([
-        Block::Controls(vec![line("Mean", "mean", "0"), line("Std", "std", "1")]),
+        Block::Controls(vec![
+            line("Mean", "mean", "to subtract, such as 127.5"),
+            line("Std", "std", "to divide by, such as 127.5"),
+        ]),
         Block::Controls(vec![
             picker("Change samples", SAMPLES),
             picker("Add labels", LABELS),
@@ -132,9 +131,7 @@ pub fn controls(workspace: &Workspace, context: &Context, fed: Option<&Fed>) -> 
         ]),
         Block::Fold(title.into(), vec![Block::Controls(rarer)]),
     ]);
-    blocks.extend(fed.map(|_| {
-        Block::Controls(vec![Control::Link("Download this model's outputs".into(), false, run)])
-    }));
+    blocks.extend(fed.map(|_| Block::link("Download this model's outputs", run)));
     blocks
 }
 
@@ -143,9 +140,7 @@ pub fn flags(context: &Context, samples: &Samples, signatures: usize) -> Vec<Str
     let mut flags = vec!["--samples".to_owned()];
     match samples.is_random {
         true => flags.push(format!("random:{}", samples.len())),
-        false => {
-            flags.extend(files(context, SAMPLES).iter().map(|(name, _)| quoted(&as_path(name))))
-        }
+        false => flags.extend(files(context, SAMPLES).iter().map(|(name, _)| path(name))),
     }
     let given = ["mean", "std", "resize"]
         .into_iter()
@@ -157,9 +152,4 @@ pub fn flags(context: &Context, samples: &Samples, signatures: usize) -> Vec<Str
     flags.extend(pairs.map(|(key, value)| quoted(&format!("--{key}={value}"))));
     flags.extend(samples.is_stateful.then(|| "--stateful".into()));
     flags
-}
-
-/// So that a file's name is never taken for a flag.
-pub fn as_path(name: &str) -> String {
-    if name.starts_with('-') { format!("./{name}") } else { name.into() }
 }

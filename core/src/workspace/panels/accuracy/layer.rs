@@ -8,7 +8,7 @@ use crate::panel::{Action, Block, Context, Control, Input, Plot, Tone};
 use crate::quant::activations::{Range, Span};
 use crate::quant::{Activations, Mode};
 use crate::samples::{short, span_text};
-use crate::workspace::debug::quality;
+use crate::workspace::debug::{brief, quality};
 use crate::workspace::quantize::percent;
 
 const BARS: usize = 96;
@@ -71,7 +71,7 @@ pub fn blocks(
     let estimate = quality(Some(decibels(rounding.noise / rounding.signal.max(f64::MIN_POSITIVE))));
 
     let mut blocks = vec![
-        Block::heading(format!("`{name}`")),
+        Block::heading(format!("`{}`", brief(name))),
         plot(
             "Activations",
             format!("The values span {}", span_text(seen)),

@@ -10,14 +10,13 @@ mod scheme;
 pub use jobs::run;
 pub use results::Cache;
 
-use super::quantize::is_on_target;
+use super::recipe::{self, is_on_target};
 use crate::accuracy::{Evidence, FIX_KEYS, Fix, Setup, Tuning};
 use crate::diagnostic::{Error, Result};
 use crate::panel::{Action, Block, Context, Control, Input, Panel, Tone};
-use crate::quant::Recipe;
 use crate::workspace::Workspace;
 use crate::workspace::debug::Reporter;
-use crate::workspace::quantize::{chosen_recipe, with_op_rules};
+use crate::workspace::quantize::{PRESET, RECIPE};
 use results::{AGAINST, REACH, Results, Stage};
 
 const DEFAULT_GOAL_DB: f64 = 30.0;
@@ -28,10 +27,7 @@ const FIRST_ROWS: usize = 8;
 
 /// Fixes are for our own quantizing, not for a model that was made elsewhere.
 fn setup<'w>(workspace: &'w Workspace, context: &Context) -> Result<Setup<'w>> {
-    let recipe = chosen_recipe(&context.settings)?.map_or_else(
-        || with_op_rules(Recipe::preset(scheme::DEFAULT_PRESET)?, &context.settings),
-        Ok,
-    )?;
+    let recipe = recipe::chosen(context, scheme::DEFAULT_PRESET)?;
     let mut tuning = Tuning::read(&context.settings)?;
     tuning.io.take_if(|_| !recipe.needs_samples());
     if context.attached(AGAINST).next().is_some() {
@@ -43,14 +39,15 @@ fn setup<'w>(workspace: &'w Workspace, context: &Context) -> Result<Setup<'w>> {
 pub fn panel(workspace: &mut Workspace, context: &Context) -> Result<Panel> {
     let (results, workspace) =
         (workspace.caches.accuracy.results(&workspace.model, context), &*workspace);
+    let needs_float = workspace.is_quantized() && context.attached(AGAINST).next().is_none();
     if !feeding::has_samples(context) {
-        return Ok(feeding::welcome(workspace, context)?.into());
+        let lead = if needs_float { ask_for_float_model() } else { purpose(context) };
+        return Ok([lead, feeding::welcome(workspace, context)?].concat().into());
     }
     let (fed, setup) =
         (Result::as_ref(&results.fed).map_err(Error::clone), setup(workspace, context));
     let is_static = setup.as_ref().is_ok_and(|setup| setup.recipe.needs_samples());
     let controls = [
-        vec![Block::heading("Samples")],
         feeding::controls(workspace, context, fed.clone().ok()),
         vec![Block::heading("Quantization")],
         scheme::controls(context, is_static),
@@ -59,7 +56,7 @@ pub fn panel(workspace: &mut Workspace, context: &Context) -> Result<Panel> {
         View { workspace, context, setup: &setup?, fed, results: &results }.panel()
     });
     let mut panel = shown.unwrap_or_else(|error| {
-        let mut blocks = vec![Block::text(Tone::Error, error.to_string())];
+        let mut blocks = vec![Block::text(Tone::Error, format!("Cannot run: {error}."))];
         if FIX_KEYS.iter().any(|key| context.settings.get(key).is_some()) {
             let remove = Action::Set(Tuning::default().fix_settings());
             blocks.push(Block::Controls(vec![Control::Button("Remove all fixes".into(), remove)]));
@@ -71,8 +68,24 @@ pub fn panel(workspace: &mut Workspace, context: &Context) -> Result<Panel> {
         true => vec![Block::Fold("Samples and settings".into(), controls.concat())],
         false => controls.concat(),
     };
-    panel.blocks.splice(..0, controls);
+    let lead = needs_float.then(ask_for_float_model).unwrap_or_default();
+    panel.blocks.splice(..0, lead.into_iter().chain(controls));
     Ok(panel)
+}
+
+fn purpose(context: &Context) -> Vec<Block> {
+    let text = match context.attached(AGAINST).next() {
+        Some(other) => format!("Find the layer where `{}` strays from this model.", other.name),
+        None => "Find and fix the layer that loses accuracy in int8, or overflows on a GPU.".into(),
+    };
+    vec![Block::text(Tone::Verdict, text)]
+}
+
+fn ask_for_float_model() -> Vec<Block> {
+    let open =
+        Control::MainButton("Open its float model".into(), Action::OpenBeside(AGAINST.into()));
+    let text = "This model is quantized. To find the layer that lost accuracy, compare it with the float model that it was made from.";
+    vec![Block::Card(vec![Block::text(Tone::Plain, text), Block::Controls(vec![open])])]
 }
 
 /// With these settings or others.
@@ -119,41 +132,70 @@ impl View<'_> {
         let model = setup.prepare()?;
         let evidence = Evidence::new(setup, &model, calibration, &measured.measurement);
         let report = Reporter::new(workspace, &evidence, measured, ranked);
-        let (is_own, is_mended) =
-            (measured.measurement.matched.is_none(), report.culprit().is_none());
-        blocks.extend(report.summary());
-        let apply = |fixes: &[Fix]| self.apply(fixes);
-        let mut cards = report.cards(Some(&apply));
-        if is_mended && !cards.is_empty() {
-            cards = vec![Block::Fold("Where the remaining error comes from".into(), cards)];
-        }
-        cards.extend(report.fp16_check(Some(&apply)));
-        let export = match is_own {
-            true => [
-                scheme::fixes(&setup.tuning),
-                scheme::export(setup, context, &self.fed.samples, is_mended)?,
-            ]
-            .concat(),
-            false => Vec::new(),
-        };
-        blocks.extend(if is_mended { [export, cards] } else { [cards, export] }.concat());
+        let is_own = measured.measurement.matched.is_none();
+        blocks.extend(report.summary().into_iter().chain(self.advice(&report, is_own)?));
         blocks.extend(
             report.warnings().into_iter().map(|warning| Block::text(Tone::Warning, warning)),
         );
-        blocks.extend(self.selected()?.into_iter().chain(self.layers(&report)?));
+        let (culprit, mut selected) = (report.culprit().map(|layer| layer.op), self.selected()?);
+        // The page selects the culprit unasked, so its plots must not push the ranking away.
+        if culprit.is_some_and(|op| Some(report.place(op)) == self.selection()) {
+            selected = vec![Block::Fold("This layer's histograms".into(), selected)];
+        }
+        blocks.extend(selected.into_iter().chain(self.layers(&report)?));
         blocks.extend(is_own.then(|| self.search(&report)).into_iter().flatten());
         let heat = depth::heat(workspace, &report, context.settings.get(COLOR).unwrap_or_default());
-        Ok(Panel { heat: Some(heat), ..blocks.into() })
+        let ranking = context.attached(Stage::Rank.name()).next().map(|file| file.id);
+        let overflow = report.diagnosis.overflow.as_ref().map(|(layer, _)| layer.op);
+        let reveal = ranking.zip(culprit.or(overflow).map(|op| report.go_to(op)));
+        Ok(Panel { heat: Some(heat), reveal, ..blocks.into() })
+    }
+
+    /// The faults with their fixes, and the download, with what to do next at the top.
+    fn advice(&self, report: &Reporter, is_own: bool) -> Result<Vec<Block>> {
+        let apply = |fixes: &[Fix]| self.apply(fixes);
+        let (mut cards, mut fp16) = (report.cards(Some(&apply)), report.fp16_check(Some(&apply)));
+        let measure_with = |changes: &[(&str, &str)]| {
+            let changes = changes.iter().map(|&(key, value)| (key.into(), value.into()));
+            Action::All(vec![Action::Set(changes.collect()), Stage::Calibrate.run_on()])
+        };
+        if !is_own {
+            let own = Control::MainButton(
+                "Quantize it here to fix it".into(),
+                measure_with(&[(AGAINST, "")]),
+            );
+            cards.extend(report.culprit().map(|_| Block::Controls(vec![own])));
+            return Ok([cards, fp16].concat());
+        }
+        let is_sound = report.culprit().is_none();
+        if is_sound && !cards.is_empty() {
+            cards = vec![Block::Fold("Where the remaining error comes from".into(), cards)];
+        }
+        let is_ready = is_sound && !report.would_overflow();
+        let mut export = scheme::fixes(&self.setup.tuning);
+        export.extend(scheme::export(self.setup, self.context, &self.fed.samples, is_ready)?);
+        if report.would_overflow() {
+            let in_fp16 = measure_with(&[(PRESET, "fp16"), (RECIPE, "")]);
+            fp16.push(Block::link("Make an fp16 model instead", in_fp16));
+        }
+        let ordered = match (is_sound, report.would_overflow()) {
+            (true, true) => [fp16, export, cards],
+            (true, false) => [export, cards, fp16],
+            (false, true) => [cards, fp16, export],
+            (false, false) => [cards, export, fp16],
+        };
+        Ok(ordered.concat())
+    }
+
+    /// The selected op's function and number.
+    fn selection(&self) -> Option<(usize, u32)> {
+        self.context.op.map(|op| (self.context.function, op))
     }
 
     fn selected(&self) -> Result<Vec<Block>> {
-        let ops = self
-            .workspace
-            .functions
-            .get(self.context.function)
-            .map_or(&[][..], |function| &function.ops);
-        let op = self.context.op.and_then(|number| ops.get(number as usize));
-        let (Some(&op), Some(calibration)) = (op, &self.results.calibration) else {
+        let op =
+            self.selection().and_then(|(function, op)| self.workspace.numbered_op(function, op));
+        let (Some(op), Some(calibration)) = (op, &self.results.calibration) else {
             return Ok(Vec::new());
         };
         let measurement = self.results.measured.as_ref().map(|measured| &measured.measurement);
@@ -165,13 +207,10 @@ impl View<'_> {
     fn layers(&self, report: &Reporter) -> Result<Vec<Block>> {
         let context = self.context;
         let rows = context.settings.number(ROWS)?.unwrap_or(FIRST_ROWS);
-        let mut blocks = report.table(rows, context.op.map(|op| (context.function, op)));
+        let mut blocks = report.table(rows, self.selection());
         if report.diagnosis.layers.len() > rows {
             let more = Action::set(ROWS, rows.saturating_mul(4).max(FIRST_ROWS).to_string());
-            blocks.insert(
-                2,
-                Block::Controls(vec![Control::Link("Show more layers".into(), false, more)]),
-            );
+            blocks.insert(2, Block::link("Show more layers", more));
         }
         blocks.extend(
             context

@@ -8,6 +8,8 @@ use crate::ir::Model;
 use crate::panel::{Action, Context, Job, Output};
 use crate::samples;
 use crate::workspace::debug::{Improved, Measured, Ranked};
+use crate::workspace::panels::recipe::ON_TARGET;
+use crate::workspace::plan::keys::{PROFILE, TARGET};
 use crate::workspace::quantize::{PRESET, RECIPE, RULE};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -64,7 +66,7 @@ impl Stage {
             keys.extend(
                 context.settings.iter().map(|(key, _)| key).filter(|key| key.starts_with(RULE)),
             );
-            keys.extend(["target", "profile", "keep-on-target"]);
+            keys.extend([TARGET, PROFILE, ON_TARGET]);
             files.extend([LABELS, AGAINST]);
         }
         if self == Self::Search {

@@ -1,6 +1,6 @@
 //! The controls for what to quantize to, the list of fixes, and the export.
 
-use super::feeding::{self, as_path};
+use super::feeding;
 use super::jobs::EXPORT;
 use super::results::{AGAINST, Stage};
 use crate::accuracy::{Fix, Method, Setup, Tuning};
@@ -9,12 +9,12 @@ use crate::panel::{Action, Block, Context, Control, Input, Job, Output, Tone};
 use crate::quant::Mode;
 use crate::samples::{self, Samples};
 use crate::workspace::debug::{describe_fixes, fix_flags};
-use crate::workspace::quantize::{PRESET, RECIPE, RULE, quoted};
+use crate::workspace::panels::recipe;
+use crate::workspace::quantize::{PRESET, RECIPE, quoted};
 
 pub const DEFAULT_PRESET: &str = "static-int8";
 const PRESETS: [&str; 6] =
     [DEFAULT_PRESET, "static-16x8", "fp16", "dynamic-int8", "weight-only-int8", "weight-only-int4"];
-const RECIPE_FILE: &str = "recipe.json";
 
 pub fn controls(context: &Context, is_static: bool) -> Vec<Block> {
     let settings = &context.settings;
@@ -33,16 +33,18 @@ pub fn controls(context: &Context, is_static: bool) -> Vec<Block> {
             vec![Control::Button("Use a preset instead".into(), Action::set(RECIPE, ""))]
         }
         None => {
-            let label = |name| if name == "fp16" { "fp16, as on a GPU" } else { name };
+            let choice = |name: &str| match name.parse::<Mode>() {
+                Ok(Mode::Half) => (name.into(), "fp16, as on a GPU".into()),
+                mode => (name.into(), mode.map_or(name.into(), |mode| mode.to_string())),
+            };
             let chosen = Some(value(PRESET, DEFAULT_PRESET)).filter(|name| !PRESETS.contains(name));
-            let presets =
-                Input::choice(PRESETS.into_iter().chain(chosen).map(|name| (name, label(name))));
+            let presets = Input::Choice(PRESETS.into_iter().chain(chosen).map(choice).collect());
             vec![Control::field("Quantize to", PRESET, value(PRESET, DEFAULT_PRESET), presets)]
         }
     };
     if is_static {
         let methods =
-            Input::choice(Method::NAMES.into_iter().zip(["Min-max", "Percentile", "Least error"]));
+            Input::choice(Method::NAMES.into_iter().zip(["min-max", "percentile", "least error"]));
         let types =
             Input::choice(crate::quant::activations::Io::NAMES.map(|(name, _)| (name, name)));
         let method = value(
@@ -51,7 +53,7 @@ pub fn controls(context: &Context, is_static: bool) -> Vec<Block> {
         );
         controls.push(Control::field("Ranges", "ranges", method, methods));
         controls.push(Control::field(
-            "Inputs and outputs",
+            "Inputs, outputs",
             "io-type",
             value("io-type", "float32"),
             types,
@@ -132,44 +134,27 @@ pub fn export(
         _ => "-quantized.tflite",
     };
     let name = context.output_name(ending);
-    let job = Job {
-        name: EXPORT.into(),
-        label: "Writing".into(),
-        output: Output::Download(name.clone()),
-    };
-    let label = if setup.tuning.fixes.is_empty() {
-        "Download the quantized model"
-    } else {
-        "Download the fixed model"
+    let write =
+        |output| Action::Run(vec![Job { name: EXPORT.into(), label: "Writing".into(), output }]);
+    let label = match setup.tuning.fixes.is_empty() {
+        true => "Download the quantized model",
+        false => "Download the fixed model",
     };
     let button = if is_main { Control::MainButton } else { Control::Button };
-
-    let mut words = vec!["litelens quantize".to_owned(), quoted(&as_path(&context.file_name))];
-    words.push(match context.settings.get(RECIPE) {
-        Some(_) => format!("--recipe {RECIPE_FILE}"),
-        None => {
-            format!("--preset {}", quoted(context.settings.get(PRESET).unwrap_or(DEFAULT_PRESET)))
-        }
-    });
-    let rules =
-        context.settings.iter().filter_map(|(key, mode)| Some((key.strip_prefix(RULE)?, mode)));
-    words.extend(rules.map(|(regex, mode)| quoted(&format!("--rule={regex}={mode}"))));
-    if setup.recipe.needs_samples() {
-        words.extend(feeding::flags(context, samples, samples::signatures(setup.source).len()));
-    }
-    let given = ["ranges", "percentile", "io-type", "target"]
-        .into_iter()
-        .filter_map(|key| Some((key, context.settings.get(key)?)));
-    words.extend(given.map(|(key, value)| quoted(&format!("--{key}={value}"))));
-    words.extend([fix_flags(&setup.tuning.fixes), format!("-o {}", quoted(&as_path(&name)))]);
-    words.retain(|word| !word.is_empty());
-    let save = Action::Save { name: RECIPE_FILE.into(), text: setup.full_recipe()?.to_json() };
-    let repeat = vec![
-        Block::Code(words.join(" ")),
-        Block::Controls(vec![Control::Button("Download the recipe".into(), save)]),
+    let buttons = vec![
+        button(label.into(), write(Output::Download(name.clone()))),
+        Control::Button("Open it here".into(), write(Output::Open(name.clone()))),
     ];
-    Ok(vec![
-        Block::Controls(vec![button(label.into(), Action::Run(vec![job]))]),
-        Block::Fold("The same from the command line".into(), repeat),
-    ])
+    let mut flags = Vec::new();
+    if setup.recipe.needs_samples() {
+        flags = feeding::flags(context, samples, samples::signatures(setup.source).len());
+        let flag = |key| Some(quoted(&format!("--{key}={}", context.settings.get(key)?)));
+        flags.extend(["ranges", "percentile", "io-type"].into_iter().filter_map(flag));
+    }
+    flags.push(fix_flags(&setup.tuning.fixes));
+    let repeat = vec![
+        recipe::command(context, DEFAULT_PRESET, &flags, &name),
+        Block::Controls(vec![recipe::save(&setup.full_recipe()?)]),
+    ];
+    Ok(vec![Block::Controls(buttons), Block::Fold("The same from the command line".into(), repeat)])
 }

@@ -132,11 +132,8 @@ pub fn rewrites(workspace: &Workspace, context: &Context) -> Vec<Block> {
     }
     let retype = field("Let ops change their inference type", keys::RETYPE, Input::Switch, context);
     let has_blockers = workspace.predicted_total().blockers > 0;
-    has_blockers
-        .then(|| Block::Controls(vec![retype]))
-        .into_iter()
-        .chain([Block::Controls(buttons)])
-        .collect()
+    let retype = has_blockers.then(|| Block::Controls(vec![retype]));
+    [Block::Controls(buttons)].into_iter().chain(retype).collect()
 }
 
 pub fn what_if(workspace: &Workspace, context: &Context) -> Vec<Block> {

@@ -77,8 +77,10 @@ pub fn panel(workspace: &mut Workspace, context: &Context) -> Result<Panel> {
         )]));
     }
     blocks.extend(details);
+    let heat = heat(workspace);
+    blocks.extend(heat.is_some().then(|| Block::link("Colour the graph by cost", Action::Color)));
     blocks.extend(controls::folds(workspace, context));
-    Ok(Panel { blocks, done, heat: heat(workspace) })
+    Ok(Panel { done, heat, ..blocks.into() })
 }
 
 /// Optimizes, or for a large model takes one step. Returns the share that is done, unless all is.

@@ -1,18 +1,18 @@
 //! The controls for the whole model.
 
-use super::{FIT, ON_TARGET, is_on_target};
+use super::{DEFAULT_PRESET, FIT};
 use crate::diagnostic::Error;
 use crate::format::counted;
 use crate::panel::{Action, Block, Context, Control, Input, Job, Output, Tone, Topic};
 use crate::quant::{Mode, Recipe};
+use crate::tflite;
 use crate::workspace::Workspace;
-use crate::workspace::quantize::{PRESET, RECIPE, RULE, megabytes, quoted};
+use crate::workspace::panels::recipe::{ON_TARGET, command, is_on_target, op_choices, save};
+use crate::workspace::quantize::{PRESET, RECIPE, RULE, megabytes};
 
-const RECIPE_FILE: &str = "recipe.json";
-const LOAD_RECIPE: fn() -> Control =
-    || Control::Load {
-        label: "Load a recipe…".into(), key: RECIPE.into(), accept: ".json".into()
-    };
+fn load_recipe() -> Control {
+    Control::Load { label: "Load a recipe".into(), key: RECIPE.into(), accept: ".json".into() }
+}
 
 /// Each with its options and their labels.
 const OPTIONS: [(&str, &[(&str, &str)]); 4] = [
@@ -74,31 +74,25 @@ fn clear(context: &Context, keys: &[&str]) -> Action {
     Action::Set(keys.iter().copied().chain(rules).map(|key| (key.into(), String::new())).collect())
 }
 
-fn op_choices(context: &Context) -> impl Iterator<Item = (&str, &str)> {
-    context.settings.iter().filter_map(|(key, mode)| Some((key.strip_prefix(RULE)?, mode)))
-}
-
 pub fn start_over(error: &Error, context: &Context) -> Vec<Block> {
     let reset = Control::Button("Back to presets".into(), clear(context, &[RECIPE, PRESET]));
     vec![
         Block::text(Tone::Error, format!("Cannot use this: {error}.")),
-        Block::Controls(vec![reset, LOAD_RECIPE()]),
+        Block::Controls(vec![reset, load_recipe()]),
     ]
 }
 
 pub fn scheme(workspace: &Workspace, recipe: &Recipe, context: &Context) -> Vec<Block> {
     let mode = recipe.base();
-    let (mut controls, text) = if context.settings.get(RECIPE).is_some() {
+    let (choice, text, mut controls) = if context.settings.get(RECIPE).is_some() {
         let back = Control::Button("Back to presets".into(), clear(context, &[RECIPE]));
-        (
-            vec![back],
-            format!("A recipe of {} is in use.", counted(recipe.rules.len() as u64, "rule")),
-        )
+        let rules = counted(recipe.rules.len() as u64, "rule");
+        (back, format!("A recipe of {rules} is in use."), Vec::new())
     } else {
         let choices =
             Mode::NAMED.iter().map(|&(_, named)| named_choice(named, Some(mode))).collect();
         let field = Control::field("Scheme", PRESET, mode.spelling(), Input::Choice(choices));
-        ([vec![field], options(PRESET, mode, &Mode::suits_some_op)].concat(), meaning(mode).into())
+        (field, meaning(mode).into(), options(PRESET, mode, &Mode::suits_some_op))
     };
     if !recipe.needs_samples() {
         let label = format!("Only forms that {} takes", workspace.profile().title());
@@ -118,7 +112,7 @@ pub fn scheme(workspace: &Workspace, recipe: &Recipe, context: &Context) -> Vec<
         )
     };
     controls.extend((chosen > 0).then(forget));
-    vec![Block::Controls(controls), Block::text(Tone::Quiet, text)]
+    vec![Block::Controls(vec![choice]), Block::text(Tone::Quiet, text), Block::Controls(controls)]
 }
 
 fn output_name(recipe: &Recipe, context: &Context) -> String {
@@ -127,7 +121,7 @@ fn output_name(recipe: &Recipe, context: &Context) -> String {
     context.output_name(&format!("-{ending}.tflite"))
 }
 
-pub fn export(recipe: &Recipe, context: &Context) -> Vec<Block> {
+pub fn export(workspace: &Workspace, recipe: &Recipe, context: &Context) -> Vec<Block> {
     let name = output_name(recipe, context);
     let run = |output| {
         Action::Run(vec![Job {
@@ -136,15 +130,27 @@ pub fn export(recipe: &Recipe, context: &Context) -> Vec<Block> {
             output,
         }])
     };
-    vec![Block::Controls(match recipe.needs_samples() {
-        true => {
-            vec![Control::MainButton("Calibrate on samples".into(), Action::Show(Topic::Accuracy))]
-        }
-        false => vec![
-            Control::MainButton("Download the model".into(), run(Output::Download(name.clone()))),
-            Control::Button("Open it here".into(), run(Output::Open(name))),
-        ],
-    })]
+    if recipe.needs_samples() {
+        let calibrate = Action::Show(Topic::Accuracy);
+        return vec![Block::Controls(vec![Control::MainButton(
+            "Calibrate on samples".into(),
+            calibrate,
+        )])];
+    }
+    // The Accuracy panel has another default.
+    let preset = Action::set(PRESET, context.settings.get(PRESET).unwrap_or(DEFAULT_PRESET));
+    let check = Action::All(vec![preset, Action::Show(Topic::Accuracy)]);
+    let buttons = Block::Controls(vec![
+        Control::MainButton("Download the model".into(), run(Output::Download(name.clone()))),
+        Control::Button("Open it here".into(), run(Output::Open(name))),
+        Control::Link("Test its accuracy".into(), false, check),
+    ]);
+    let packed = tflite::packed_files(&workspace.model[workspace.modules[0]].attributes);
+    let kept = packed.first().map(|(name, _)| {
+        let others = if packed.len() > 1 { " and the other packed files" } else { "" };
+        Block::text(Tone::Quiet, format!("The metadata and `{name}`{others} are kept."))
+    });
+    [buttons].into_iter().chain(kept).collect()
 }
 
 pub fn fit(recipe: &Recipe, context: &Context) -> Vec<Block> {
@@ -178,30 +184,10 @@ pub fn fit(recipe: &Recipe, context: &Context) -> Vec<Block> {
 
 /// The command that does the same, and the recipe as a file.
 pub fn repeat(recipe: &Recipe, context: &Context) -> Vec<Block> {
-    let path =
-        |name: &str| quoted(&if name.starts_with('-') { format!("./{name}") } else { name.into() });
-    let mut words = vec!["litelens quantize".into(), path(&context.file_name)];
-    if context.settings.get(RECIPE).is_some() {
-        words.push(format!("--recipe {RECIPE_FILE}"));
-    } else {
-        words.push(format!("--preset {}", recipe.base().spelling()));
-        words.extend(
-            op_choices(context)
-                .map(|(regex, mode)| format!("--rule {}", quoted(&format!("{regex}={mode}")))),
-        );
-    }
-    if recipe.needs_samples() {
-        words.push("--samples SAMPLES".into());
-    } else if is_on_target(context) {
-        let named = context.settings.get("target").unwrap_or("gpu");
-        let target = if context.settings.get("profile").is_some() { "profile.json" } else { named };
-        words.push(format!("--target {}", quoted(target)));
-    }
-    words.push(format!("-o {}", path(&output_name(recipe, context))));
-    let save = Action::Save { name: RECIPE_FILE.into(), text: recipe.to_json() };
+    let samples = Vec::from_iter(recipe.needs_samples().then(|| "--samples SAMPLES".into()));
     vec![
         Block::heading("Repeat it"),
-        Block::Code(words.join(" ")),
-        Block::Controls(vec![Control::Button("Save the recipe".into(), save), LOAD_RECIPE()]),
+        command(context, DEFAULT_PRESET, &samples, &output_name(recipe, context)),
+        Block::Controls(vec![save(recipe), load_recipe()]),
     ]
 }

@@ -7,14 +7,12 @@ mod selected;
 mod tables;
 
 use super::Work;
+use super::recipe::{self, is_on_target};
 use crate::diagnostic::{Error, Result};
 use crate::fail;
 use crate::format::{counted, scaled};
 use crate::panel::{Block, Context, Heat, Panel, Tone};
-use crate::quant::Recipe;
-use crate::workspace::quantize::{
-    Request, chosen_recipe, decibels, megabytes, size_change, with_op_rules,
-};
+use crate::workspace::quantize::{PlacementChange, Request, decibels, megabytes, size_change};
 use crate::workspace::{Format, Workspace};
 use preview::{Preview, Survey};
 pub use selected::declared;
@@ -22,24 +20,12 @@ pub use selected::declared;
 const DEFAULT_PRESET: &str = "dynamic-int8";
 /// The size to fit in, in megabytes.
 const FIT: &str = "fit";
-/// Whether to use only forms that the target takes. Unset, it is so once a target is chosen.
-const ON_TARGET: &str = "keep-on-target";
 
 #[derive(Default)]
 pub struct Cache {
     survey: Option<Survey>,
     preview: Option<Preview>,
     selected: selected::Cache,
-}
-
-fn recipe(context: &Context) -> Result<Recipe> {
-    let default = || with_op_rules(Recipe::preset(DEFAULT_PRESET)?, &context.settings);
-    chosen_recipe(&context.settings)?.map_or_else(default, Ok)
-}
-
-pub(super) fn is_on_target(context: &Context) -> bool {
-    let has_target = || ["target", "profile"].iter().any(|key| context.settings.get(key).is_some());
-    context.settings.get(ON_TARGET).map_or_else(has_target, |value| value == "true")
 }
 
 pub fn panel(
@@ -60,7 +46,7 @@ fn build(
     is_late: &dyn Fn() -> bool,
 ) -> Result<Panel> {
     let survey = cache.survey.get_or_insert_with(|| Survey::new(workspace));
-    let (recipe, target) = (recipe(context)?, preview::target_key(context));
+    let (recipe, target) = (recipe::chosen(context, DEFAULT_PRESET)?, preview::target_key(context));
     cache.preview.take_if(|preview| preview.recipe != recipe || preview.target != target);
     let preview = match &mut cache.preview {
         Some(preview) => preview,
@@ -76,7 +62,7 @@ fn build(
     } else {
         blocks.extend(outcome(workspace, survey, preview));
         blocks.extend(controls::scheme(workspace, &preview.recipe, context));
-        blocks.extend(controls::export(&preview.recipe, context));
+        blocks.extend(controls::export(workspace, &preview.recipe, context));
         blocks.extend(
             preview
                 .notes(workspace, survey)
@@ -90,7 +76,7 @@ fn build(
     }
     blocks.extend(tables::quantized(workspace, survey, context));
     let heat = (!preview.tasks.is_empty()).then(|| heat(workspace, survey, preview));
-    Ok(Panel { blocks, done, heat })
+    Ok(Panel { done, heat, ..blocks.into() })
 }
 
 fn nothing_to_do(survey: &Survey) -> String {
@@ -106,7 +92,7 @@ fn outcome(workspace: &Workspace, survey: &Survey, preview: &Preview) -> Vec<Blo
     let (verdict, remark) = match &preview.file {
         Some(Ok(file)) => (
             size_change(file.before, file.after),
-            Block::text(Tone::Quiet, file.placement.to_string()),
+            Block::text(Tone::Quiet, placement(&file.placement)),
         ),
         Some(Err(error)) => {
             (weights, Block::text(Tone::Warning, format!("It cannot be a .tflite file: {error}.")))
@@ -129,7 +115,20 @@ fn outcome(workspace: &Workspace, survey: &Survey, preview: &Preview) -> Vec<Blo
         );
         Block::Item(format!("Most error: `{name}`"), line, survey.go_to(workspace, task.uses[0].op))
     });
-    [Block::text(Tone::Verdict, verdict), remark].into_iter().chain(worst).collect()
+    // A dense float takes two bytes or more.
+    let has_sparse = preview.tasks.iter().any(|task| task.bytes < 2 * task.values.count());
+    let growth = (after > before && has_sparse).then(|| {
+        Block::text(Tone::Warning, "Quantizing makes the sparse weights dense. Try fewer bits.")
+    });
+    [Block::text(Tone::Verdict, verdict), remark].into_iter().chain(growth).chain(worst).collect()
+}
+
+fn placement(change: &PlacementChange) -> String {
+    let PlacementChange { target, before, after } = change;
+    match after.ops - after.ops_on_target <= before.ops - before.ops_on_target {
+        true => format!("Predicted on {target}: {} of {} ops.", after.ops_on_target, after.ops),
+        false => change.to_string(),
+    }
 }
 
 fn heat(workspace: &Workspace, survey: &Survey, preview: &Preview) -> Heat {
@@ -147,7 +146,8 @@ fn heat(workspace: &Workspace, survey: &Survey, preview: &Preview) -> Heat {
 }
 
 pub fn run(workspace: &mut Workspace, job: &str, work: Work) -> Result<()> {
-    let (recipe, on_target) = (recipe(work.context)?, is_on_target(work.context));
+    let (recipe, on_target) =
+        (recipe::chosen(work.context, DEFAULT_PRESET)?, is_on_target(work.context));
     match job {
         "export" => {
             let request = Request { recipe: &recipe, calibration: None, on_target };

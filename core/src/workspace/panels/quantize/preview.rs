@@ -6,6 +6,7 @@ use crate::ir::{OpId, ValueId};
 use crate::panel::{Action, Context};
 use crate::quant::{Fidelity, Keep, Key, Plan, Recipe, Scopes, Storage, Task, Usage, weight_uses};
 use crate::workspace::Workspace;
+use crate::workspace::plan::keys;
 use crate::workspace::quantize::{PlacementChange, grouped_notes};
 use crate::{ops, tflite};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -82,7 +83,8 @@ pub fn usage(workspace: &Workspace, value: ValueId) -> Result<Usage> {
 pub type TargetKey = (bool, [Option<String>; 2]);
 
 pub fn target_key(context: &Context) -> TargetKey {
-    let named = ["target", "profile"].map(|key| context.settings.get(key).map(String::from));
+    let named =
+        [keys::TARGET, keys::PROFILE].map(|key| context.settings.get(key).map(String::from));
     (super::is_on_target(context), named)
 }
 

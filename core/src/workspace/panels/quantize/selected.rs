@@ -10,6 +10,7 @@ use crate::ops;
 use crate::panel::{Action, Block, Context, Control, Input, Plot, Tone};
 use crate::quant::{self, Encoded, Encoding, Fidelity, Keep, Key, Mode, Residual, Task};
 use crate::workspace::Workspace;
+use crate::workspace::panels::weight::error_readings;
 use crate::workspace::quantize::{RULE, decibels, percent};
 
 /// The operand to look at.
@@ -30,8 +31,7 @@ pub fn blocks(
     context: &Context,
 ) -> Option<Block> {
     let model = &workspace.model;
-    let id = *workspace.functions.get(context.function)?.ops.get(context.op? as usize)?;
-    let id = ops::wrapped(model, id).unwrap_or(id);
+    let id = workspace.numbered_op(context.function, context.op?)?;
     let (op, roles) = (&model[id], &ops::builtin(&model[id].name).operands);
     let task_of = |operand| {
         preview
@@ -60,9 +60,8 @@ pub fn blocks(
     let &(operand, value) =
         weights.iter().find(|(operand, _)| Some(*operand) == picked).or(weights.first())?;
     let (task, stored) = (task_of(operand), ops::stored_weight(model, value)?);
-    let title = format!("Op {}: {}", workspace.numbers[id.index()], ops::short_name(op));
     let name = format!("`{}`, {}", shortened(workspace, stored, 60), model[stored].ty.label());
-    let mut blocks = vec![Block::heading(title), Block::text(Tone::Quiet, name)];
+    let mut blocks = vec![Block::heading(workspace.op_title(id)), Block::text(Tone::Quiet, name)];
     if weights.len() > 1 {
         let link = |&(other, _): &(usize, ValueId)| {
             let role =
@@ -209,16 +208,11 @@ fn errors(encoded: &Encoded, residual: Residual, source: Option<String>) -> Resu
     let weakest = weakest.map(|(index, (channel, _))| {
         format!(" Channel {index} fares worst, at {}.", decibels(channel.sqnr_db()))
     });
-    let readings = [
-        ("SQNR", decibels(fidelity.sqnr_db())),
-        ("Max error", number(fidelity.max_error.into())),
-        ("Clipped", percent(fidelity.clipped_share())),
-    ];
     let limit = residual.histogram.limit;
     let mut blocks: Vec<Block> =
         source.map(|text| Block::text(Tone::Plain, text)).into_iter().collect();
     blocks.extend([
-        Block::Readings(readings.map(|(name, value)| (name.into(), value)).into()),
+        error_readings(fidelity.sqnr_db(), fidelity.max_error, fidelity.clipped_share()),
         Block::Plot(Plot {
             title: format!("Error (RMS) in each of {}", counted(channels as u64, "channel")),
             description: about_outliers.clone(),

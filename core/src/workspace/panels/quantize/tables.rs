@@ -3,7 +3,7 @@
 use super::preview::{Preview, Survey};
 use crate::format::{count, number, scaled};
 use crate::ir::{OpId, ValueId};
-use crate::panel::{Action, Block, Column, Context, Control, Row, Table, Tone};
+use crate::panel::{Action, Block, Column, Context, Row, Table, Tone};
 use crate::quant::{Storage, Task};
 use crate::workspace::Workspace;
 use crate::workspace::quantize::{decibels, percent};
@@ -97,8 +97,7 @@ impl<'c> View<'c> {
         let more = (total > rows.len()).then(|| {
             let action =
                 Action::set(SHOWN, self.shown.saturating_mul(4).max(FIRST_SHOWN).to_string());
-            let label = format!("Show more ({} not shown)", count((total - rows.len()) as u64));
-            Block::Controls(vec![Control::Link(label, false, action)])
+            Block::link(format!("Show more ({} left)", count((total - rows.len()) as u64)), action)
         });
         let title = Block::heading(format!("{label} ({})", count(total as u64)));
         [title, Block::Table(Table { label: label.into(), columns, rows })]
@@ -159,8 +158,7 @@ pub fn weights(
     };
     let rows = visible_weights(workspace, survey, preview, context).into_iter().map(row).collect();
     let mut blocks = view.table("Float weights", rows, preview.tasks.len());
-    let color = Control::Link("Colour the graph by error".into(), false, Action::Color);
-    blocks.insert(1, Block::Controls(vec![color]));
+    blocks.insert(1, Block::link("Colour the graph by error", Action::Color));
     blocks.push(Block::text(Tone::Quiet, "SQNR is signal over noise: 40 dB is an error of 1%, and 20 dB one of 10%. Click a row to choose for its op alone."));
     blocks
 }
