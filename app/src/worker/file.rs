@@ -1,9 +1,11 @@
 //! A browser's Blob as a source of bytes.
 
-use js_sys::Uint8Array;
+use js_sys::{Array, Uint8Array};
 use litelens::ir::{Blob, Source};
 use std::cell::RefCell;
 use std::io;
+use std::ops::Range;
+use std::slice::from_ref;
 use std::sync::Arc;
 use wasm_bindgen::prelude::*;
 
@@ -15,7 +17,7 @@ thread_local! {
     /// A JavaScript object cannot be in a [`Source`], which may be shared between threads.
     static FILES: RefCell<Vec<web_sys::Blob>> = RefCell::default();
     /// Each with its file and its start. The newest is first.
- static WINDOWS: RefCell<Vec<((usize, u64), Uint8Array)>> = RefCell::default();
+    static WINDOWS: RefCell<Vec<((usize, u64), Uint8Array)>> = RefCell::default();
 }
 
 struct BrowserFile {
@@ -23,15 +25,33 @@ struct BrowserFile {
     size: u64,
 }
 
+#[wasm_bindgen]
+extern "C" {
+    type Bytes;
+    #[wasm_bindgen(method, catch)]
+    fn transfer(this: &Bytes, len: u32) -> Result<JsValue, JsValue>;
+}
+
 impl BrowserFile {
-    fn read(&self, start: u64, end: u64) -> io::Result<Uint8Array> {
-        let piece = FILES.with_borrow(|files| {
-            files[self.index].slice_with_f64_and_f64(start as f64, end as f64)
-        });
-        let bytes =
-            piece.and_then(|piece| web_sys::FileReaderSync::new()?.read_as_array_buffer(&piece));
-        let bytes = bytes.ok().map(|bytes| Uint8Array::new(&bytes));
-        bytes.filter(|bytes| u64::from(bytes.length()) == end - start).ok_or_else(|| {
+    /// Several ranges in one Blob take half the time that they would alone.
+    fn read(&self, ranges: &[Range<u64>]) -> io::Result<Uint8Array> {
+        let read = || {
+            let (file, pieces) =
+                (FILES.with_borrow(|files| files[self.index].clone()), Array::new());
+            for range in ranges {
+                pieces.push(
+                    &file.slice_with_f64_and_f64(range.start as f64, range.end as f64)?.into(),
+                );
+            }
+            let joined = match ranges {
+                [_] => pieces.get(0).unchecked_into(),
+                _ => web_sys::Blob::new_with_blob_sequence(&pieces)?,
+            };
+            web_sys::FileReaderSync::new()?.read_as_array_buffer(&joined)
+        };
+        let len: u64 = ranges.iter().map(|range| range.end - range.start).sum();
+        let bytes = read().ok().map(|bytes| Uint8Array::new(&bytes));
+        bytes.filter(|bytes| u64::from(bytes.length()) == len).ok_or_else(|| {
             io::Error::other("the file has changed or gone since it was opened; open it again")
         })
     }
@@ -43,16 +63,33 @@ impl Source for BrowserFile {
     }
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        let (start, end) = (offset - offset % WINDOW, offset + buffer.len() as u64);
-        if end > start + WINDOW {
-            return self.read(offset, end).map(|bytes| bytes.copy_to(buffer));
-        }
+        self.read_ranges(from_ref(&(offset..offset + buffer.len() as u64)), buffer)
+    }
+
+    fn read_ranges(&self, ranges: &[Range<u64>], buffer: &mut [u8]) -> io::Result<()> {
+        let (offset, end) = match ranges {
+            [] => return Ok(()),
+            [only] if only.start / WINDOW == only.end.saturating_sub(1) / WINDOW => {
+                (only.start, only.end)
+            }
+            _ => {
+                let bytes = self.read(ranges)?;
+                bytes.copy_to(buffer);
+                // Frees them now, where the browser can. A busy worker collects no garbage.
+                _ = bytes.buffer().unchecked_ref::<Bytes>().transfer(0);
+                return Ok(());
+            }
+        };
+        let start = offset - offset % WINDOW;
         WINDOWS.with_borrow_mut(|windows| {
             let key = (self.index, start);
             let known = windows.iter().position(|window| window.0 == key);
             if known.is_none() {
                 windows.truncate(MOST_WINDOWS - 1);
-                windows.insert(0, (key, self.read(start, self.size.min(start + WINDOW))?));
+                windows.insert(
+                    0,
+                    (key, self.read(from_ref(&(start..self.size.min(start + WINDOW))))?),
+                );
             }
             let (_, window) = &windows[known.unwrap_or(0)];
             window.subarray((offset - start) as u32, (end - start) as u32).copy_to(buffer);

@@ -1,8 +1,9 @@
 //! The view worker: reads, places, lays out, and runs the error kernel.
 
 use crate::protocol::{Focus, Reply, Request, Tab, decode, encode, pack, pack_scene};
-use js_sys::{Array, Uint8Array};
+use js_sys::Array;
 use litelens::diagnostic::{Error, Result};
+use litelens::layout::Grouping;
 use litelens::panel::{Block, Context, Panel, Tone};
 use litelens::workspace::{Details, Selection, View, Workspace, opening_bytes};
 use std::cell::RefCell;
@@ -10,7 +11,7 @@ use wasm_bindgen::JsValue;
 
 thread_local! {
     static WORKSPACE: RefCell<Option<Workspace>> = RefCell::default();
- static CONTEXT: RefCell<Context> = RefCell::default();
+    static CONTEXT: RefCell<Context> = RefCell::default();
 }
 
 /// Beyond this, waiting for the faster worker pays: 20,000 ops, or 16 MB of text.
@@ -34,19 +35,18 @@ pub fn handle_first_graph(message: &Array) -> Array {
 /// A browser compiles each function when it is first called, and optimizes it once it has run a while.
 /// This has both done while the user is still choosing a file.
 fn warm_up() {
-    const ROUNDS: usize = 16;
+    const MILLISECONDS: f64 = 120.0;
     const MODELS: [&[u8]; 2] = [
         include_bytes!("../../../www/samples/quantized-lstm.tflite"),
         include_bytes!("../../../www/samples/gpu-blocker.mlir"),
     ];
-    for bytes in MODELS.repeat(ROUNDS) {
-        let parts = Array::of1(&Uint8Array::from(bytes));
-        if let Ok(file) = web_sys::Blob::new_with_u8_array_sequence(&parts) {
-            handle_first_graph(&encode(&Request::Open(0), &[file.into()]));
-            handle_first_graph(&encode(&Request::Scene(View::default()), &[]));
+    let deadline = js_sys::Date::now() + MILLISECONDS;
+    for bytes in MODELS.iter().cycle().take_while(|_| js_sys::Date::now() < deadline) {
+        let Ok(mut workspace) = Workspace::open(bytes.to_vec().into()) else { continue };
+        for grouping in [Grouping::None, Grouping::Scope] {
+            _ = workspace.scene(&View { grouping: Some(grouping), ..View::default() });
         }
     }
-    WORKSPACE.take();
 }
 
 fn respond(message: &Array, answer: Answer, is_first: bool) -> Array {

@@ -102,7 +102,12 @@ impl Attr {
     }
 
     pub fn as_ints(&self) -> Option<Vec<i64>> {
-        self.as_list()?.iter().map(Self::as_int).collect()
+        match self {
+            Self::Numbers(items, ty) if !ty.is_float() => {
+                Some(items.iter().map(|&bits| ty.integer(bits) as i64).collect())
+            }
+            _ => self.as_list()?.iter().map(Self::as_int).collect(),
+        }
     }
 
     /// The dictionaries in an array.
@@ -146,8 +151,12 @@ impl Attributes {
         self.0.as_ref().map_or(0, |entries| entries.as_ptr().addr())
     }
 
+    pub fn entries(&self) -> &[(Name, Attr)] {
+        self.0.as_deref().unwrap_or_default()
+    }
+
     pub fn iter(&self) -> std::slice::Iter<'_, (Name, Attr)> {
-        self.0.as_deref().unwrap_or_default().iter()
+        self.entries().iter()
     }
 
     pub fn is_empty(&self) -> bool {

@@ -10,6 +10,14 @@ pub trait Source: Send + Sync {
     fn size(&self) -> u64;
     /// Fills all of `buffer`.
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
+    /// Fills `buffer` with one range after another.
+    fn read_ranges(&self, ranges: &[Range<u64>], buffer: &mut [u8]) -> io::Result<()> {
+        let mut rest = buffer;
+        ranges.iter().try_for_each(|range| {
+            let part = rest.split_off_mut(..(range.end - range.start) as usize).unwrap_or_default();
+            self.read_at(range.start, part)
+        })
+    }
     /// All of it, if it is in memory.
     fn in_memory(&self) -> Option<&[u8]> {
         None
@@ -114,14 +122,24 @@ impl Blob {
         Ok(self.source.read_at(self.locate(start, buffer.len() as u64)?, buffer)?)
     }
 
+    /// Fills `buffer` with one range after another.
+    pub fn read_ranges(&self, ranges: &[Range<u64>], buffer: &mut [u8]) -> Result<()> {
+        let mut located = Vec::with_capacity(ranges.len());
+        for &Range { start, end } in ranges {
+            let offset = self.locate(start, end - start)?;
+            located.push(offset..offset + (end - start));
+        }
+        Ok(self.source.read_ranges(&located, buffer)?)
+    }
+
     pub fn to_vec(&self) -> Result<Vec<u8>> {
         if isize::try_from(self.len()).is_err() {
             crate::fail!("{} bytes do not fit in memory at once", self.len());
         }
+        // A browser reads this much at once in two thirds of the time that four chunks take.
+        const STEP: usize = 4 * Blob::CHUNK as usize;
         let mut bytes = vec![0; self.len() as usize];
-        for (start, chunk) in
-            (0..).step_by(Self::CHUNK as usize).zip(bytes.chunks_mut(Self::CHUNK as usize))
-        {
+        for (start, chunk) in (0..).step_by(STEP).zip(bytes.chunks_mut(STEP)) {
             self.read_at(start, chunk)?;
         }
         Ok(bytes)

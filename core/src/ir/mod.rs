@@ -182,7 +182,7 @@ impl Op {
     }
 
     pub fn is_function(&self) -> bool {
-        is_function(&self.name)
+        self.operands.is_empty() && self.results.is_empty() && is_function(&self.name)
     }
 }
 
@@ -238,7 +238,7 @@ impl Model {
         let mut pending: Vec<OpId> = self.children(root).rev().collect();
         while let Some(op) = pending.pop() {
             found.push(op);
-            if enter(&self[op]) {
+            if !self[op].regions.is_empty() && enter(&self[op]) {
                 pending.extend(self.children(op).rev());
             }
         }

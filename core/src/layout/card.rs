@@ -195,7 +195,7 @@ impl<'a> Cards<'a> {
         let weights = op.operands.iter().enumerate().filter_map(|(index, &operand)| {
             let producer = model[ops::origin(model, operand)]
                 .producer
-                .filter(|op| self.outline.folded.contains(op))?;
+                .filter(|&op| self.outline.is_folded(op))?;
             Some((index, producer, ops::stored_weight(model, operand)?))
                 .filter(|_| !model[operand].ty.is_none())
         });

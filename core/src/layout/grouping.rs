@@ -1,6 +1,7 @@
 //! Gathers an outline's ops into groups by name scope or by device.
 
 use super::outline::{Outline, UnitKind};
+use super::scene::NONE;
 use crate::ir::{Name, OpId};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -17,8 +18,10 @@ const DEEPEST_GROUP: usize = 12;
 
 struct Grouper<'o, 'a> {
     outline: &'o mut Outline,
-    /// By unit: its siblings that it reads from.
-    sources: Vec<Vec<u32>>,
+    /// By unit: the last of its entries in `sources`.
+    last_sources: Vec<u32>,
+    /// Each a sibling that a unit reads from, and that unit's entry before.
+    sources: Vec<(u32, u32)>,
     /// By unit: the part of its path that no group has used yet.
     paths: Vec<&'a str>,
     /// By unit: the parent that it was last sorted under, and its cluster there.
@@ -28,12 +31,13 @@ struct Grouper<'o, 'a> {
 impl Outline {
     /// `path` gives the groups that an op belongs to, outermost first, between slashes.
     pub fn group<'a>(&mut self, path: &dyn Fn(OpId) -> &'a str) {
-        let mut sources = vec![Vec::new(); self.units.len()];
+        let (mut last_sources, mut sources) = (vec![NONE; self.units.len()], Vec::new());
         let mut ends = Default::default();
         for link in &self.links {
             if self.paths_apart([link.from, link.to], &mut ends) {
                 let [from, to] = [0, 1].map(|end| ends[end][ends[end].len() - 1]);
-                sources[to as usize].push(from);
+                sources.push((from, last_sources[to as usize]));
+                last_sources[to as usize] = sources.len() as u32 - 1;
             }
         }
         let paths = self
@@ -42,8 +46,13 @@ impl Outline {
             .map(|unit| if let UnitKind::Op(op) = unit.kind { path(op) } else { "" })
             .collect();
         let count = self.units.len();
-        let mut grouper =
-            Grouper { outline: self, sources, paths, clusters: vec![(u32::MAX, 0); count] };
+        let mut grouper = Grouper {
+            outline: self,
+            last_sources,
+            sources,
+            paths,
+            clusters: vec![(u32::MAX, 0); count],
+        };
         (0..count as u32).for_each(|parent| grouper.group(parent, 0));
     }
 }
@@ -74,8 +83,11 @@ impl Grouper<'_, '_> {
         let mut last_of_scope = FxHashMap::default();
         for child in children {
             let scope = first_scope(self.paths[child as usize]);
-            let sources =
-                self.sources[child as usize].iter().map(|&source| self.clusters[source as usize]);
+            let entry = |at: u32| self.sources.get(at as usize);
+            let sources = std::iter::successors(entry(self.last_sources[child as usize]), |last| {
+                entry(last.1)
+            });
+            let sources = sources.map(|&(source, _)| self.clusters[source as usize]);
             let latest_source =
                 sources.filter(|&(under, _)| under == parent).map(|(_, cluster)| cluster).max();
             let joined = last_of_scope
@@ -115,5 +127,5 @@ impl Grouper<'_, '_> {
 }
 
 fn first_scope(path: &str) -> &str {
-    path.split('/').next().unwrap_or_default()
+    &path[..path.bytes().position(|byte| byte == b'/').unwrap_or(path.len())]
 }

@@ -3,7 +3,6 @@
 use super::scene::NONE;
 use crate::ir::{Model, Name, OpId, ValueId};
 use crate::ops;
-use rustc_hash::{FxHashMap, FxHashSet};
 
 pub const ROOT: u32 = 0;
 
@@ -11,9 +10,9 @@ pub struct Outline {
     pub units: Vec<Unit>,
     pub links: Vec<Link>,
     /// By op. A folded op has the unit of its first reader.
-    pub unit_of: FxHashMap<OpId, u32>,
-    /// Constants and the ops that decode them, which are rows in their readers.
-    pub folded: FxHashSet<OpId>,
+    unit_of: Vec<u32>,
+    /// By op: constants and the ops that decode them, which are rows in their readers.
+    is_folded: Vec<bool>,
 }
 
 pub struct Unit {
@@ -45,10 +44,13 @@ pub struct Link {
 
 /// Its results are its terminator's operands, so edges can run straight out of its frame.
 fn passes_through(model: &Model, op: OpId) -> bool {
-    matches!(
-        model[op].name.as_str(),
-        "tf_device.launch" | "tf_device.cluster" | "tf_executor.island"
-    ) || ops::is_transparent(model, op)
+    let is_named_so = || {
+        matches!(
+            model[op].name.as_str(),
+            "tf_device.launch" | "tf_device.cluster" | "tf_executor.island"
+        )
+    };
+    !model[op].regions.is_empty() && (is_named_so() || ops::is_transparent(model, op))
 }
 
 /// The value behind any number of ops that pass it through.
@@ -74,7 +76,8 @@ fn source(model: &Model, mut value: ValueId) -> ValueId {
 struct Builder<'m> {
     model: &'m Model,
     outline: Outline,
-    unit_of_value: FxHashMap<ValueId, u32>,
+    /// By value.
+    unit_of_value: Vec<u32>,
     /// Each with the unit that reads it.
     reads: Vec<(ValueId, u32)>,
 }
@@ -87,18 +90,30 @@ impl Outline {
         let outline = Self {
             units: vec![root],
             links: Vec::new(),
-            unit_of: FxHashMap::default(),
-            folded: folded_ops(model, all),
+            unit_of: vec![NONE; model.ops.len()],
+            is_folded: folded_ops(model, all),
         };
-        let mut builder =
-            Builder { model, outline, unit_of_value: FxHashMap::default(), reads: Vec::new() };
-        builder.outline.unit_of.reserve(all.len());
+        let mut builder = Builder {
+            model,
+            outline,
+            unit_of_value: vec![NONE; model.values.len()],
+            reads: Vec::new(),
+        };
+        builder.outline.units.reserve(all.len());
         for region in &model[function].regions {
             builder.add_region(function, region, ROOT);
         }
         builder.link_values();
         builder.link_branches(all);
         builder.outline
+    }
+
+    pub fn unit_of(&self, op: OpId) -> Option<u32> {
+        Some(self.unit_of[op.index()]).filter(|&unit| unit != NONE)
+    }
+
+    pub fn is_folded(&self, op: OpId) -> bool {
+        self.is_folded[op.index()]
     }
 
     pub fn add(&mut self, kind: UnitKind, parent: u32) -> u32 {
@@ -130,35 +145,38 @@ impl Outline {
 }
 
 /// Weights that only ordinary ops read.
-fn folded_ops(model: &Model, all: &[OpId]) -> FxHashSet<OpId> {
+fn folded_ops(model: &Model, all: &[OpId]) -> Vec<bool> {
     let is_weight = |op: OpId| {
         matches!(*model[op].results, [result] if ops::stored_weight(model, result).is_some())
             && !ops::is_transparent(model, op)
     };
-    let hidden: FxHashSet<OpId> = all
-        .iter()
-        .filter(|&&op| passes_through(model, op))
-        .filter_map(|&op| model.children(op).next_back())
-        .collect();
-    let (mut read, mut shown) = (FxHashSet::default(), FxHashSet::default());
+    let [mut hidden, mut read, mut shown] = [(); 3].map(|()| vec![false; model.ops.len()]);
+    let mark = |marks: &mut [bool], op: Option<OpId>| {
+        op.into_iter().for_each(|op| marks[op.index()] = true)
+    };
     for &id in all {
         let op = &model[id];
-        shown.extend(ops::wrapped(model, id).filter(|_| !op.operands.is_empty()));
+        // An op comes before those inside it.
+        mark(
+            &mut hidden,
+            passes_through(model, id).then(|| model.children(id).next_back()).flatten(),
+        );
+        mark(&mut shown, ops::wrapped(model, id).filter(|_| !op.operands.is_empty()));
+        read[id.index()] |= op.implicit && ops::is_constant(op);
         for &operand in
-            op.operands.iter().filter(|_| !(hidden.contains(&id) && ops::is_terminator(op)))
+            op.operands.iter().filter(|_| !(hidden[id.index()] && ops::is_terminator(op)))
         {
             let origin = source(model, operand);
             let Some(producer) = model[origin].producer else { continue };
             if model[operand].ty.is_control() {
-                shown.extend(ops::wrapped(model, producer));
+                mark(&mut shown, ops::wrapped(model, producer));
             } else if is_weight(producer) {
                 let is_row = !ops::is_terminator(op) && origin == ops::origin(model, operand);
-                if is_row { &mut read } else { &mut shown }.insert(producer);
+                mark(if is_row { &mut read } else { &mut shown }, Some(producer));
             }
         }
     }
-    read.extend(all.iter().filter(|&&op| model[op].implicit && ops::is_constant(&model[op])));
-    read.retain(|op| !shown.contains(op));
+    read.iter_mut().zip(shown).for_each(|(is_read, is_shown)| *is_read &= !is_shown);
     read
 }
 
@@ -166,8 +184,8 @@ impl Builder<'_> {
     fn add_region(&mut self, owner: OpId, region: &[crate::ir::BlockId], parent: u32) {
         for &block in region {
             for &argument in &self.model[block].arguments {
-                self.unit_of_value
-                    .insert(argument, self.outline.add(UnitKind::Input(argument), parent));
+                self.unit_of_value[argument.index()] =
+                    self.outline.add(UnitKind::Input(argument), parent);
             }
             for &op in &self.model[block].ops {
                 self.add_op(owner, op, parent);
@@ -177,7 +195,7 @@ impl Builder<'_> {
 
     fn add_op(&mut self, owner: OpId, id: OpId, parent: u32) {
         let (model, op) = (self.model, &self.model[id]);
-        if self.outline.folded.contains(&id) || op.is_function() || op.name == crate::ir::MODULE {
+        if self.outline.is_folded(id) || op.is_function() || op.name == crate::ir::MODULE {
             return;
         }
         if ops::is_terminator(op) {
@@ -185,15 +203,14 @@ impl Builder<'_> {
                 !passes_through(model, owner) && !model[operand].ty.is_control()
             }) {
                 let unit = self.outline.add(UnitKind::Output(operand), parent);
-                self.outline.unit_of.entry(id).or_insert(unit);
+                self.outline.unit_of[id.index()] = self.outline.unit_of(id).unwrap_or(unit);
                 self.reads.push((operand, unit));
             }
             return;
         }
         let unit = if ops::is_transparent(model, id) {
             op.regions.iter().for_each(|region| self.add_region(id, region, parent));
-            let Some(&unit) =
-                ops::wrapped(model, id).and_then(|inner| self.outline.unit_of.get(&inner))
+            let Some(unit) = ops::wrapped(model, id).and_then(|inner| self.outline.unit_of(inner))
             else {
                 return;
             };
@@ -213,8 +230,8 @@ impl Builder<'_> {
             }
             unit
         };
-        self.outline.unit_of.insert(id, unit);
-        self.unit_of_value.extend(op.results.iter().map(|&result| (result, unit)));
+        self.outline.unit_of[id.index()] = unit;
+        op.results.iter().for_each(|result| self.unit_of_value[result.index()] = unit);
         self.reads.extend(op.operands.iter().map(|&operand| (operand, unit)));
     }
 
@@ -222,10 +239,10 @@ impl Builder<'_> {
         let model = self.model;
         for (operand, to) in std::mem::take(&mut self.reads) {
             let value = source(model, operand);
-            let mut folded = model[value].producer.filter(|op| self.outline.folded.contains(op));
+            let mut folded = model[value].producer.filter(|&op| self.outline.is_folded(op));
             if folded.is_some() {
-                while let Some(op) = folded.filter(|op| !self.outline.unit_of.contains_key(op)) {
-                    self.outline.unit_of.insert(op, to);
+                while let Some(op) = folded.filter(|&op| self.outline.unit_of(op).is_none()) {
+                    self.outline.unit_of[op.index()] = to;
                     folded = model[op]
                         .operands
                         .first()
@@ -234,10 +251,10 @@ impl Builder<'_> {
                 continue;
             }
             // A value that nothing defines is shown as an input.
-            let from = *self
-                .unit_of_value
-                .entry(value)
-                .or_insert_with(|| self.outline.add(UnitKind::Input(value), ROOT));
+            if self.unit_of_value[value.index()] == NONE {
+                self.unit_of_value[value.index()] = self.outline.add(UnitKind::Input(value), ROOT);
+            }
+            let from = self.unit_of_value[value.index()];
             // The token only pairs the two ends of a loop. Data flows the other way.
             let is_back = model[value].ty.element_text() == Some("!tf_executor.token");
             let (from, to) = if is_back { (to, from) } else { (from, to) };
@@ -247,23 +264,22 @@ impl Builder<'_> {
 
     fn link_branches(&mut self, all: &[OpId]) {
         let model = self.model;
-        for (&from, &block) in all.iter().flat_map(|op| {
-            model[*op]
-                .successors
-                .iter()
-                .filter_map(|block| Some((self.outline.unit_of.get(op)?, block)))
-        }) {
+        let branches =
+            all.iter().flat_map(|&op| model[op].successors.iter().map(move |&to| (op, to)));
+        for (op, block) in branches {
+            let Some(from) = self.outline.unit_of(op) else { continue };
             let arguments = model[block]
                 .arguments
                 .iter()
-                .filter_map(|argument| Some((*self.unit_of_value.get(argument)?, Some(*argument))));
+                .map(|&argument| (self.unit_of_value[argument.index()], Some(argument)))
+                .filter(|&(unit, _)| unit != NONE);
             let first = model[block]
                 .ops
                 .iter()
-                .filter(|op| !self.outline.folded.contains(op))
-                .find_map(|op| self.outline.unit_of.get(op));
+                .filter(|&&op| !self.outline.is_folded(op))
+                .find_map(|&op| self.outline.unit_of(op));
             let first =
-                first.filter(|_| model[block].arguments.is_empty()).map(|&unit| (unit, None));
+                first.filter(|_| model[block].arguments.is_empty()).map(|unit| (unit, None));
             self.outline.links.extend(arguments.chain(first).map(|(to, value)| Link {
                 from,
                 to,

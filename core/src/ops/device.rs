@@ -15,6 +15,10 @@ pub fn declared_devices(model: &Model) -> Vec<Option<Name>> {
         let own = own_device(op).or_else(|| own_device(shown?));
         let own = own.map(|device| resolve(device, replicate.map(|op| &model[op])));
         let device = own.or(inherited.clone());
+        if op.regions.is_empty() {
+            devices[id.index()] = device;
+            continue;
+        }
         let places_children = op.is_function() || op.dialect() == "tf_device";
         let passed = if places_children { device.clone() } else { inherited };
         let replicate = if op.name == "tf_device.replicate" { Some(id) } else { replicate };
@@ -25,6 +29,8 @@ pub fn declared_devices(model: &Model) -> Vec<Option<Name>> {
 }
 
 fn own_device(op: &Op) -> Option<&str> {
+    // Most ops have none, which one pass tells.
+    op.all_attrs().find(|(key, _)| key.ends_with("device"))?;
     let keys = ["tac.device", "device", "tf.device"];
     keys.into_iter().filter_map(|key| op.text(key)).find(|device| !device.is_empty())
 }

@@ -4,6 +4,7 @@ use crate::ir::{Attr, BlockId, CALL, Model, Name, Op, OpId, ValueId};
 use crate::limits;
 
 /// Ends a block and hands values to the enclosing op.
+#[inline]
 pub fn is_terminator(op: &Op) -> bool {
     op.results.is_empty() && is_terminator_name(&op.name)
 }
@@ -13,8 +14,12 @@ pub fn is_terminator_name(name: &str) -> bool {
 }
 
 /// The one op inside an island or control node that exists only to give it control edges.
+#[inline]
 pub fn wrapped(model: &Model, wrapper: OpId) -> Option<OpId> {
-    if !matches!(model[wrapper].name.as_str(), "tf_executor.island" | "tfl.control_node") {
+    let op = &model[wrapper];
+    if op.regions.is_empty()
+        || !matches!(op.name.as_str(), "tf_executor.island" | "tfl.control_node")
+    {
         return None;
     }
     let mut children = model.children(wrapper);
@@ -23,8 +28,10 @@ pub fn wrapped(model: &Model, wrapper: OpId) -> Option<OpId> {
 }
 
 /// Its ops belong to the enclosing graph, and its results are its terminator's operands.
+#[inline]
 pub fn is_transparent(model: &Model, op: OpId) -> bool {
-    model[op].name == "tf_executor.graph" || wrapped(model, op).is_some()
+    !model[op].regions.is_empty()
+        && (model[op].name == "tf_executor.graph" || wrapped(model, op).is_some())
 }
 
 /// The value that `value` stands for, looking into transparent ops.

@@ -13,7 +13,7 @@ pub use cost::multiply_accumulates;
 pub use device::declared_devices;
 pub use flow::*;
 pub use integer::{IntegerKernel, Scaling, integer_kernel};
-pub use precision::{InferenceType, Precision, PrecisionClass, precision};
+pub use precision::{InferenceType, Precision, PrecisionClass, inference_type, precision};
 pub use version::{VERSION, required_version, version};
 
 use crate::ir::{Attr, Constant, Data, Model, Op, ValueId};
@@ -34,12 +34,13 @@ pub const ENTRY_FUNCTION: &str = "tf.entry_function";
 /// Marks a constant as the initial state of an op that updates it.
 pub const IS_VARIABLE: &str = "tfl.is_variable";
 
+#[inline]
 pub fn is_constant(op: &Op) -> bool {
-    let name = op.name.as_str();
-    op.operands.is_empty()
-        && op.results.len() == 1
-        && (["const", "constant", ".Const", ".constant_v1"].iter().any(|end| name.ends_with(end))
-            || name == NO_VALUE)
+    let is_named_so = |name: &str| {
+        ["const", "constant", ".Const", ".constant_v1"].iter().any(|end| name.ends_with(end))
+            || name == NO_VALUE
+    };
+    op.operands.is_empty() && op.results.len() == 1 && is_named_so(&op.name)
 }
 
 /// The op's name without its dialect; a custom op's own name.

@@ -36,7 +36,10 @@ pub struct Precision {
     pub class: PrecisionClass,
 }
 
-const TAC_TYPES: [(InferenceType, &str, &str, PrecisionClass); 5] = [
+/// With its name in TAC, its label and its class.
+type TacType = (InferenceType, &'static str, &'static str, PrecisionClass);
+
+const TAC_TYPES: [TacType; 5] = [
     (InferenceType::Float, "FLOAT", "float", PrecisionClass::Float),
     (InferenceType::QuantizedInt8, "QUANTIZED_INT8", "int8", PrecisionClass::Quantized),
     (InferenceType::QuantizedUint8, "QUANTIZED_UINT8", "uint8", PrecisionClass::Quantized),
@@ -53,10 +56,8 @@ impl InferenceType {
 /// A file's own `tac.inference_type` wins over what the operands say.
 pub fn precision(model: &Model, id: OpId) -> Precision {
     let op = &model[wrapped(model, id).unwrap_or(id)];
-    let inference_type = inference_type(model, op);
-    let declared =
-        op.text("tac.inference_type").and_then(|name| TAC_TYPES.iter().find(|row| row.1 == name));
-    match declared {
+    let inference_type = by_operands(model, op);
+    match declared(op) {
         Some(&(declared, _, label, class)) if declared != inference_type => {
             Precision { inference_type: declared, label: label.into(), class }
         }
@@ -67,8 +68,18 @@ pub fn precision(model: &Model, id: OpId) -> Precision {
     }
 }
 
+/// That of [`precision`], for less work.
+pub fn inference_type(model: &Model, id: OpId) -> InferenceType {
+    let op = &model[wrapped(model, id).unwrap_or(id)];
+    declared(op).map_or_else(|| by_operands(model, op), |row| row.0)
+}
+
+fn declared(op: &Op) -> Option<&'static TacType> {
+    op.text("tac.inference_type").and_then(|name| TAC_TYPES.iter().find(|row| row.1 == name))
+}
+
 /// TAC's rule: only operands count, and only f32 and quantized 8-bit ones.
-fn inference_type(model: &Model, op: &Op) -> InferenceType {
+fn by_operands(model: &Model, op: &Op) -> InferenceType {
     let any =
         |test: &dyn Fn(&Type) -> bool| op.operands.iter().any(|&value| test(&model[value].ty));
     let eight_bit = |unsigned| {

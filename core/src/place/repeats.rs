@@ -24,12 +24,7 @@ impl Repeats {
         }
         graph.is_particular.set(false);
         let refusal = support.check(graph, op).err().map(Name::from);
-        // Without a version of its own, an op gets one from facts that are not in its form.
-        if has_form
-            && !graph.is_particular.get()
-            && op.attr(ops::VERSION).is_some()
-            && self.known.len() < MOST_FORMS
-        {
+        if has_form && !graph.is_particular.get() && self.known.len() < MOST_FORMS {
             self.known.insert(self.form.clone(), (op.name.clone(), refusal.clone()));
         }
         refusal

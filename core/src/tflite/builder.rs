@@ -1,66 +1,92 @@
 //! Encodes attribute dictionaries as flatbuffer tables.
 //!
-//! Byte vectors never enter the builder. They are streamed after the tables, each on a 16-byte
-//! boundary, so that writing a model takes no memory for its weights.
+//! Byte vectors never enter the builder. They are streamed after the tables, so that writing a
+//! model takes no memory for its weights.
 
-use super::schema::{self, Field, Kind};
+use super::schema::{self, Field, Kind, Slots};
 use crate::diagnostic::{Error, Result};
 use crate::fail;
-use crate::ir::{Attr, Attributes, Blob, Scalar};
+use crate::ir::{Attr, Blob, Name, Scalar};
 use flatbuffers::{FlatBufferBuilder, UnionWIPOffset, WIPOffset};
+use std::borrow::Cow;
 
-pub const ALIGNMENT: u64 = 16;
+pub type Offset = WIPOffset<UnionWIPOffset>;
 
-type Offset = WIPOffset<UnionWIPOffset>;
+/// Of two entries with one name, the later wins. `unit` leaves a field out.
+pub type Fields = Vec<(Name, Attr)>;
 
-pub struct Encoded {
-    pub tables: Vec<u8>,
-    /// Each byte vector with the offset of its first byte. Its length goes just before.
-    pub vectors: Vec<(u64, Blob)>,
+/// A field that is to point at data after the tables.
+pub struct Reference {
+    /// Where the field is, counted from the tables' end.
+    pub from_end: usize,
+    pub data: Blob,
+    /// Or else the field is a 64-bit number, for the data's offset in the file.
+    pub is_vector: bool,
 }
 
-struct Builder {
+#[derive(Default)]
+pub struct Builder {
     tables: FlatBufferBuilder<'static>,
-    tables_len: u64,
     /// Most tensors have an empty buffer and empty quantization, which can all be one table.
     empty: Option<Offset>,
-    vectors: Vec<(u64, Blob)>,
-    end: u64,
+    references: Vec<Reference>,
 }
 
-enum Encoding {
+enum Encoding<'a> {
     Bits(u64, Scalar),
     Offset(Offset),
     Union(u8, Offset),
-    /// A vector whose length is at this offset in the file.
-    Streamed(u64),
-}
-
-/// Offsets to the vectors are right only if the tables come out `tables_len` bytes long. Their
-/// length does not depend on that guess, so a first call finds it.
-pub fn encode(model: &Attributes, tables_len: u64) -> Result<Encoded> {
-    let tables = FlatBufferBuilder::new();
-    let mut builder =
-        Builder { tables, tables_len, empty: None, vectors: Vec::new(), end: tables_len };
-    let root = builder.table("Model", model)?;
-    builder.tables.finish(root, Some(super::IDENTIFIER));
-    Ok(Encoded { tables: builder.tables.finished_data().to_vec(), vectors: builder.vectors })
-}
-
-/// Where the bytes of a vector start, if the file so far ends at `end`.
-pub fn vector_start(end: u64) -> u64 {
-    (end + 4).next_multiple_of(ALIGNMENT)
+    Streamed(&'a Blob),
 }
 
 impl Builder {
-    fn table(&mut self, name: &str, entries: &Attributes) -> Result<Offset> {
+    pub fn finish(mut self, root: Offset) -> (Vec<u8>, Vec<Reference>) {
+        self.tables.finish(root, Some(super::IDENTIFIER));
+        let (mut tables, start) = self.tables.collapse();
+        tables.drain(..start);
+        (tables, self.references)
+    }
+
+    /// The bytes so far, with the data that they refer to.
+    pub fn len(&self) -> u64 {
+        let data = self.references.iter().map(|reference| reference.data.len());
+        data.fold(self.tables.unfinished_data().len() as u64, u64::saturating_add)
+    }
+
+    pub fn reference_count(&self) -> usize {
+        self.references.len()
+    }
+
+    pub fn table(&mut self, name: &str, entries: &[(Name, Attr)]) -> Result<Offset> {
+        self.table_with(name, entries, &[])
+    }
+
+    /// `lists` are fields that hold tables which have been encoded already.
+    pub fn table_with(
+        &mut self,
+        name: &str,
+        entries: &[(Name, Attr)],
+        lists: &[(&str, &[Offset])],
+    ) -> Result<Offset> {
         let Some(def) = schema::table(name) else { fail!("TFLite has no {name} table") };
-        let mut encoded = Vec::with_capacity(def.fields.len());
-        for (key, attr) in entries.iter().filter(|(_, attr)| *attr != Attr::Unit) {
-            let Some(field) = def.field(key) else {
-                fail!("TFLite's {name} table has no field `{key}`")
-            };
-            encoded.push((field, self.field(field, attr).map_err(|error| error.within(key))?));
+        let (mut encoded, mut seen) = (Vec::with_capacity(entries.len() + lists.len()), 0 as Slots);
+        let mut first_of = |key: &str| {
+            let field = def.field(key)?;
+            let is_first = seen >> field.slot & 1 == 0;
+            seen |= 1 << field.slot;
+            Some(is_first.then_some(field))
+        };
+        for (field, list) in lists.iter().filter_map(|(key, list)| Some((first_of(key)??, list))) {
+            encoded
+                .push((field, Encoding::Offset(self.tables.create_vector(list).as_union_value())));
+        }
+        for (key, attr) in entries.iter().rev() {
+            match (first_of(key), attr) {
+                (_, Attr::Unit) | (Some(None), _) => {}
+                (None, _) => fail!("TFLite's {name} table has no field `{key}`"),
+                (Some(Some(field)), _) => encoded
+                    .push((field, self.field(field, attr).map_err(|error| error.within(key))?)),
+            }
         }
         if encoded.is_empty() {
             return Ok(*self.empty.get_or_insert_with(|| {
@@ -89,38 +115,43 @@ impl Builder {
                     self.tables.push_slot_always(slot, offset);
                     self.tables.push_slot_always(slot - 2, tag);
                 }
-                Encoding::Streamed(target) => {
-                    // The builder works from the end of the tables towards their start.
-                    let from_end =
-                        self.tables.unfinished_data().len().next_multiple_of(4) as u64 + 4;
-                    self.tables
-                        .push_slot_always(slot, (target - self.tables_len + from_end) as u32);
+                Encoding::Streamed(data) => {
+                    let is_vector = matches!(field.kind, Kind::Scalars(_));
+                    match is_vector {
+                        true => self.tables.push_slot_always(slot, 0u32),
+                        false => self.tables.push_slot_always(slot, 0u64),
+                    }
+                    let from_end = self.tables.unfinished_data().len();
+                    self.references.push(Reference { from_end, data: data.clone(), is_vector });
                 }
             }
         }
         Ok(self.tables.end_table(start).as_union_value())
     }
 
-    fn field(&mut self, field: &Field, attr: &Attr) -> Result<Encoding> {
+    fn field<'a>(&mut self, field: &Field, attr: &'a Attr) -> Result<Encoding<'a>> {
         let expected = |what: &str| Error::new(format!("expected {what}"));
         let dict = || attr.as_dict().ok_or_else(|| expected("a dictionary"));
         Ok(match (field.kind, attr) {
+            (
+                Kind::Scalars(Scalar::U8) | Kind::Scalar(Scalar::Int(64, _), _),
+                Attr::Bytes(data),
+            ) => Encoding::Streamed(data),
             (Kind::Scalar(scalar, _), _) => Encoding::Bits(number(attr, scalar)?, scalar),
             (Kind::String, Attr::Str(bytes)) => {
                 Encoding::Offset(self.tables.create_byte_string(bytes).as_union_value())
             }
             (Kind::String, _) => return Err(expected("a string")),
-            (Kind::Scalars(Scalar::U8), Attr::Bytes(blob)) => {
-                let start = vector_start(self.end);
-                self.vectors.push((start, Blob::clone(blob)));
-                self.end = start + blob.len();
-                Encoding::Streamed(start - 4)
-            }
+
             (Kind::Scalars(scalar), _) => {
-                let items = attr.as_list().ok_or_else(|| expected("an array"))?;
-                let bits: Vec<u64> =
-                    items.iter().map(|item| number(item, scalar)).collect::<Result<_>>()?;
-                let (bits, tables) = (bits.into_iter(), &mut self.tables);
+                let bits: Cow<[u64]> = match attr {
+                    Attr::Numbers(bits, ty) if *ty == scalar => Cow::Borrowed(bits),
+                    _ => {
+                        let items = attr.as_list().ok_or_else(|| expected("an array"))?;
+                        items.iter().map(|item| number(item, scalar)).collect::<Result<_>>()?
+                    }
+                };
+                let (bits, tables) = (bits.iter().copied(), &mut self.tables);
                 Encoding::Offset(match scalar.bytes() {
                     1 => tables.create_vector_from_iter(bits.map(|b| b as u8)).as_union_value(),
                     2 => tables.create_vector_from_iter(bits.map(|b| b as u16)).as_union_value(),
@@ -128,10 +159,12 @@ impl Builder {
                     _ => tables.create_vector_from_iter(bits).as_union_value(),
                 })
             }
-            (Kind::Table(table), _) => Encoding::Offset(self.table(table, dict()?)?),
+            (Kind::Table(table), _) => Encoding::Offset(self.table(table, dict()?.entries())?),
             (Kind::Tables(table), _) => {
-                let offsets: Vec<_> =
-                    attr.dicts().map(|item| self.table(table, item)).collect::<Result<_>>()?;
+                let offsets: Vec<_> = attr
+                    .dicts()
+                    .map(|item| self.table(table, item.entries()))
+                    .collect::<Result<_>>()?;
                 Encoding::Offset(self.tables.create_vector(&offsets).as_union_value())
             }
             (Kind::Union(union), _) => {
@@ -140,7 +173,7 @@ impl Builder {
                 });
                 let (table, tag, fields) =
                     case.ok_or_else(|| expected(&format!("a table of {union}")))?;
-                Encoding::Union(tag as u8, self.table(table, fields)?)
+                Encoding::Union(tag as u8, self.table(table, fields.entries())?)
             }
         })
     }

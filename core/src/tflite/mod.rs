@@ -5,28 +5,35 @@
 
 mod builder;
 pub mod bundle;
+mod file;
 mod flex;
 mod implied;
+mod memo;
 mod metadata;
 mod names;
 mod options;
+mod pages;
+mod parameters;
 mod read;
 mod read_graph;
+mod read_op;
 mod schema;
 mod signature;
+mod sparsity;
 mod table;
 mod tensor;
 mod trailer;
 mod write;
 mod write_graph;
+mod write_tensor;
 
 pub use flex::decode as decode_custom_options;
 pub use implied::spelled_out;
 pub use metadata::normalisation;
 pub use names::has_builtin;
 pub use options::INTERMEDIATES;
+pub use parameters::{Blockwise, blockwise};
 pub use read::{operator_count, read};
-pub use tensor::{Blockwise, blockwise};
 pub use trailer::packed_files;
 pub use write::{write, written_size};
 

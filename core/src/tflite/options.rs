@@ -4,7 +4,7 @@ use super::schema::{self, Field, Kind, TableDef};
 use super::table::Table;
 use super::{builder, flex, kept, names};
 use crate::diagnostic::{Error, Result};
-use crate::ir::{Attr, Attributes, Model, Name, Op, Scalar, Type};
+use crate::ir::{Attr, Attributes, Model, Name, Op, Scalar, Type, ValueId};
 use crate::{fail, ops};
 
 /// Fields that TensorFlow's ops have no attribute for.
@@ -49,7 +49,7 @@ pub fn has_regions(op_name: &str) -> bool {
 
 /// What the writer gives a hidden field when the text does not say.
 fn implied(model: &Model, op: &Op, field: &Field) -> Option<Attr> {
-    let code = |value: Option<&crate::ir::ValueId>| {
+    let code = |value: Option<&ValueId>| {
         Some(Attr::int(names::element_code(&model[*value?].ty)?, Scalar::I8))
     };
     match field.name {
@@ -69,6 +69,13 @@ fn implied(model: &Model, op: &Op, field: &Field) -> Option<Attr> {
         }
         _ => None,
     }
+}
+
+/// The codes of the element types on which [`implied`] depends.
+pub fn implying_types(model: &Model, op: &Op) -> [u64; 3] {
+    let code = |value: &ValueId| names::element_code(&model[*value].ty);
+    [op.results.first(), op.results.get(1), op.operands.last()]
+        .map(|value| value.and_then(code).map_or(u64::MAX, |code| code as u8 as u64))
 }
 
 fn default_of(field: &Field) -> Option<Attr> {

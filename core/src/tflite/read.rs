@@ -1,8 +1,10 @@
 //! A flatbuffer to a module.
 
-use super::read_graph::{Context, OpCode, Subgraph};
+use super::memo::Memo;
+use super::read_graph::{Context, Subgraph};
+use super::read_op::OpCode;
 use super::table::{Flatbuffer, Table};
-use super::{dialect, kept, names, signature};
+use super::{dialect, kept, names, signature, tensor};
 use crate::diagnostic::{Diagnostic, Error, Result, Severity};
 use crate::ir::*;
 use crate::limits;
@@ -21,6 +23,9 @@ pub fn read(file: Blob) -> Result<(Model, Vec<Diagnostic>)> {
         functions: function_names(&subgraphs)?,
         signatures: Vec::new(),
         buffers: Vec::new(),
+        no_data: Blob::default(),
+        tensors: tensor::Reader::new(),
+        descriptions: Memo::new("Operator", &["inputs", "outputs"]),
     };
     let mut attributes = read_buffers(&mut context, root)?;
     let subgraphs: Vec<Subgraph> = subgraphs
@@ -77,7 +82,7 @@ fn read_codes(root: Table) -> Result<Vec<OpCode>> {
         let custom_name =
             table.text("custom_code")?.filter(|_| name == crate::ops::CUSTOM).unwrap_or_default();
         let is_repeated = !seen.insert(Name::from(format!("{name} {version} {custom_name}")));
-        Ok(OpCode { name, custom, version, is_repeated, recent: Vec::new() })
+        Ok(OpCode { name, custom, version, is_repeated })
     };
     root.tables("operator_codes")?.iter().map(read).collect()
 }
@@ -101,13 +106,28 @@ fn read_buffers(context: &mut Context, root: Table) -> Result<Attributes> {
     let tables = root.tables("buffers")?;
     limits::BUFFERS.check(tables.len())?;
     const MOST_SETTING_BYTES: u64 = 64;
-    let (mut outside, empty) = (Vec::new(), Blob::default());
-    for (index, table) in tables.iter().enumerate() {
+    const BATCH: usize = 1 << 10;
+    let (mut outside, mut unread) = (Vec::new(), tables.iter());
+    let (mut batch, mut places) = (Vec::new().into_iter(), Vec::new());
+    for index in 0..tables.len() {
+        // Each vector's length lies just before its data, wherever in the file that is.
+        if index % BATCH == 0 {
+            let next: Vec<Result<Table>> = unread.by_ref().take(BATCH).collect();
+            places = next
+                .iter()
+                .map(|table| {
+                    table.as_ref().ok().and_then(|table| table.place_of("data")).unwrap_or(u64::MAX)
+                })
+                .collect();
+            batch = next.into_iter();
+        }
+        context.file.expect(&places[index % BATCH..])?;
+        let Some(table) = batch.next() else { break };
         let data = table.and_then(|table| match table.int("offset")? as u64 {
             // An offset of 1 is a placeholder that some writers leave in empty buffers.
             0 | 1 => match table.blob("data")? {
                 // The graph shows axes and shapes, and these bytes have just been read.
-                data if data.is_empty() => Ok(empty.clone()),
+                data if data.is_empty() => Ok(context.no_data.clone()),
                 data if data.len() <= MOST_SETTING_BYTES => {
                     Ok(table.string("data")?.unwrap_or_default().into())
                 }

@@ -1,9 +1,11 @@
 //! A subgraph to a function.
 
-use super::options::{self, Signature};
+use super::kept;
+use super::memo::Memo;
+use super::options::Signature;
+use super::read_op::{self, Description, OpCode};
 use super::table::{Flatbuffer, Table};
-use super::tensor::{self, Tensor};
-use super::{kept, names};
+use super::tensor::{self, Form};
 use crate::diagnostic::{Diagnostic, Error, Result, Severity};
 use crate::ir::*;
 use crate::{fail, limits, ops};
@@ -17,32 +19,9 @@ pub struct Context<'f> {
     pub functions: Vec<Name>,
     pub signatures: Vec<Signature>,
     pub buffers: Vec<Blob>,
-}
-
-pub struct OpCode {
-    pub name: Name,
-    pub custom: Option<Attr>,
-    pub version: i64,
-    /// An earlier entry says the same.
-    pub is_repeated: bool,
-    /// The attributes of the last few ops with this code, which most others repeat.
-    pub recent: Vec<Attributes>,
-}
-
-impl OpCode {
-    fn share(&mut self, attributes: Attributes) -> Attributes {
-        const REMEMBERED: usize = 8;
-        let holds_bytes = attributes.iter().any(|(_, attr)| matches!(attr, Attr::Bytes(_)));
-        if holds_bytes {
-            return attributes;
-        }
-        if let Some(known) = self.recent.iter().find(|&known| *known == attributes) {
-            return known.clone();
-        }
-        self.recent.truncate(REMEMBERED - 1);
-        self.recent.insert(0, attributes.clone());
-        attributes
-    }
+    pub no_data: Blob,
+    pub tensors: tensor::Reader,
+    pub descriptions: Memo<Description>,
 }
 
 impl Context<'_> {
@@ -58,11 +37,60 @@ impl Context<'_> {
         Ok(())
     }
 
+    fn read_tensor(&mut self, table: Table, place: Arguments) -> Result<Tensor> {
+        let buffer = table.int("buffer")? as u32;
+        let bytes = match self.buffers.get(buffer as usize) {
+            Some(data) => data.len(),
+            None if buffer == 0 => 0,
+            None => fail!("it uses buffer {buffer}, but the model has {}", self.buffers.len()),
+        };
+        let (form, name, warning) = self.tensors.read(table, bytes > 0)?;
+        if let Some(warning) = warning {
+            let name = name.as_deref().unwrap_or_default();
+            self.report(
+                Severity::Warning,
+                Error::new(warning).within(format_args!("{place} ({name})")),
+            )?;
+        }
+        if form.ty.element_text() == Some(Type::STRING) {
+            self.file.spend(bytes)?;
+        }
+        Ok(Tensor { form, name, buffer: Some(buffer) })
+    }
+
     pub fn or_report<T>(&mut self, result: Result<T>, place: Arguments) -> Result<Option<T>> {
         match result {
             Ok(value) => Ok(Some(value)),
             Err(error) => self.report(Severity::Error, error.within(place)).map(|()| None),
         }
+    }
+}
+
+struct Tensor {
+    form: Form,
+    name: Option<Name>,
+    /// None if its table cannot be read.
+    buffer: Option<u32>,
+}
+
+impl Tensor {
+    fn unreadable() -> Self {
+        let ty = Type::tensor(None, Type::opaque("!litelens.unreadable"));
+        let form = Form { ty, extra: Attributes::default(), is_variable: false, sparsity: None };
+        Self { form, name: None, buffer: None }
+    }
+
+    fn value(&self, index: usize) -> Value {
+        Value {
+            name: self.name.clone(),
+            slot: self.buffer.map(|buffer| Slot { tensor: index as u32, buffer }),
+            extra: self.form.extra.clone(),
+            ..Value::new(self.form.ty.clone())
+        }
+    }
+
+    fn data<'b>(&self, buffers: &'b [Blob]) -> Option<&'b Blob> {
+        buffers.get(self.buffer? as usize).filter(|data| !data.is_empty())
     }
 }
 
@@ -76,44 +104,18 @@ pub struct Subgraph<'f> {
     current: Vec<Option<ValueId>>,
     no_value: Option<ValueId>,
     body: Vec<OpId>,
+    /// Room for one op's tensor indices.
+    indices: Vec<i64>,
 }
 
 impl<'f> Subgraph<'f> {
     pub fn open(context: &mut Context, index: usize, table: Table<'f>) -> Result<Self> {
         let tables = table.tables("tensors")?;
         let mut tensors: Vec<Tensor> = Vec::with_capacity(tables.len());
-        let mut types = rustc_hash::FxHashMap::default();
         for (position, table) in tables.iter().enumerate() {
-            let read = table.and_then(|table| tensor::read(table, position, &context.buffers));
             let place = format_args!("subgraph {index}, tensor {position}");
-            let mut tensor = context.or_report(read, place)?.unwrap_or_else(|| Tensor {
-                value: Value::new(Type::tensor(None, Type::opaque("!litelens.unreadable"))),
-                data: Blob::default(),
-                is_variable: false,
-                sparsity: None,
-                warning: None,
-            });
-            if let Some(warning) = tensor.warning.take() {
-                let name = tensor.value.name.as_deref().unwrap_or_default();
-                context.report(
-                    Severity::Warning,
-                    Error::new(warning).within(format_args!("{place} ({name})")),
-                )?;
-            }
-            if tensor.value.ty.element_text() == Some(Type::STRING) {
-                context.file.spend(tensor.data.len())?;
-            }
-            let value = &mut tensor.value;
-            if let TypeKind::Scalar(scalar) = *value.ty.element().kind() {
-                let key = (scalar, value.ty.shape().map(<[i64]>::to_vec));
-                value.ty = types.entry(key).or_insert(value.ty.clone()).clone();
-            }
-            if let Some(previous) =
-                tensors.iter().rev().take(4).find(|previous| previous.value.extra == value.extra)
-            {
-                value.extra = previous.value.extra.clone();
-            }
-            tensors.push(tensor);
+            let read = table.and_then(|table| context.read_tensor(table, place));
+            tensors.push(context.or_report(read, place)?.unwrap_or_else(Tensor::unreadable));
         }
         let current = vec![None; tensors.len()];
         let mut subgraph = Self {
@@ -125,6 +127,7 @@ impl<'f> Subgraph<'f> {
             current,
             no_value: None,
             body: Vec::new(),
+            indices: Vec::new(),
         };
         let mut indices = |field| {
             let indices = table.ints(field).and_then(|indices| {
@@ -140,7 +143,7 @@ impl<'f> Subgraph<'f> {
 
     pub fn signature(&self) -> Signature {
         let types = |tensors: &[usize]| {
-            tensors.iter().map(|&tensor| self.tensors[tensor].value.ty.clone()).collect()
+            tensors.iter().map(|&tensor| self.tensors[tensor].form.ty.clone()).collect()
         };
         (types(&self.inputs), types(&self.outputs))
     }
@@ -149,25 +152,21 @@ impl<'f> Subgraph<'f> {
         let operators = self.table.tables("operators")?;
         context.model.ops.reserve(self.tensors.len().max(operators.len()) + 4);
         context.model.values.reserve(self.tensors.len() + 1);
-        let arguments: Vec<ValueId> = self
-            .inputs
-            .clone()
-            .into_iter()
-            .map(|tensor| self.define(&mut context.model, tensor))
-            .collect();
+        let arguments: Vec<ValueId> =
+            self.inputs.clone().into_iter().map(|tensor| self.define(context, tensor)).collect();
         for (position, table) in operators.iter().enumerate() {
             let op = table.and_then(|table| self.read_op(context, table));
             let op =
                 context.or_report(op, format_args!("subgraph {}, op {position}", self.index))?;
             self.body.push(context.model.add_op(op.unwrap_or_else(|| Op::new("tfl.unreadable"))));
         }
-        let model = &mut context.model;
         let results: Vec<ValueId> =
-            self.outputs.clone().into_iter().map(|tensor| self.value(model, tensor)).collect();
+            self.outputs.clone().into_iter().map(|tensor| self.value(context, tensor)).collect();
         // Tensors that no op lists still matter: they hold blockwise scales and intermediates.
         for tensor in 0..self.tensors.len() {
-            self.value(model, tensor);
+            self.value(context, tensor);
         }
+        let model = &mut context.model;
         let joined = |values: &[ValueId]| {
             let names: Vec<&str> =
                 values.iter().map(|&value| model[value].name.as_deref().unwrap_or("")).collect();
@@ -207,44 +206,45 @@ impl<'f> Subgraph<'f> {
     }
 
     /// A new value for a tensor, with whatever data the file gives it.
-    fn define(&mut self, model: &mut Model, index: usize) -> ValueId {
+    fn define(&mut self, context: &mut Context, index: usize) -> ValueId {
         let tensor = &self.tensors[index];
-        let mut value = tensor.value.clone();
+        let mut value = tensor.value(index);
         if self.current[index].is_some() {
             value.extra.set(kept::REWRITES, Attr::Unit);
         }
-        if !tensor.data.is_empty() {
-            value.extra.set(kept::DATA, tensor.data.clone().into());
+        if let Some(data) = tensor.data(&context.buffers) {
+            value.extra.set(kept::DATA, data.clone().into());
         }
-        if let Some(sparsity) = &tensor.sparsity {
+        if let Some(sparsity) = &tensor.form.sparsity {
             value.extra.set(tensor::SPARSITY, Attr::Sparsity(sparsity.clone()));
         }
-        *self.current[index].insert(model.add_value(value))
+        *self.current[index].insert(context.model.add_value(value))
     }
 
     /// What an op that reads the tensor gets: its last result, or else a constant.
-    fn value(&mut self, model: &mut Model, index: usize) -> ValueId {
+    fn value(&mut self, context: &mut Context, index: usize) -> ValueId {
         if let Some(value) = self.current[index] {
             return value;
         }
-        let tensor = &self.tensors[index];
-        let constant = constant_op(tensor);
-        let value = match constant {
-            Some(_) => *self.current[index].insert(model.add_value(tensor.value.clone())),
-            None => self.define(model, index),
-        };
-        let tensor = &self.tensors[index];
+        let tensor @ Tensor { form, .. } = &self.tensors[index];
+        let data = tensor.data(&context.buffers);
+        let constant = constant_op(form, data.unwrap_or(&context.no_data));
+        let is_stored = constant.is_some();
         let mut op = constant.unwrap_or_else(|| Op::implicit(ops::EXTERNAL_CONST, []));
-        if tensor.is_variable {
+        if form.is_variable {
             op.attributes.set(ops::IS_VARIABLE, Attr::Unit);
         }
-        if tensor.data.is_empty()
-            && tensor.value.ty.element_count() != Some(0)
-            && tensor.value.extra.get("external_buffer").is_none()
+        if data.is_none()
+            && form.ty.element_count() != Some(0)
+            && form.extra.get("external_buffer").is_none()
         {
             op.attributes.set(ops::UNSET, Attr::Unit);
         }
-        self.body.push(model.add_op(Op { results: [value].into(), ..op }));
+        let value = match is_stored {
+            true => *self.current[index].insert(context.model.add_value(tensor.value(index))),
+            false => self.define(context, index),
+        };
+        self.body.push(context.model.add_op(Op { results: [value].into(), ..op }));
         value
     }
 
@@ -262,107 +262,36 @@ impl<'f> Subgraph<'f> {
     }
 
     fn read_op(&mut self, context: &mut Context, table: Table) -> Result<Op> {
-        let code_index = table.int("opcode_index")? as usize;
-        let Some(code) = context.codes.get(code_index) else {
-            fail!("it uses op code {code_index}, but the model has {}", context.codes.len());
-        };
-        let tensors = |field| -> Result<Vec<Option<usize>>> {
-            table
-                .ints(field)?
-                .into_iter()
-                .map(|index| (index != -1).then(|| self.check(index)).transpose())
-                .collect()
-        };
-        let (inputs, outputs, intermediates) =
-            (tensors("inputs")?, tensors("outputs")?, tensors("intermediates")?);
-        let model = &mut context.model;
-        let mut op = Op { name: code.name.clone(), ..Op::default() };
-        op.operands = inputs
-            .into_iter()
-            .map(|tensor| match tensor {
-                Some(tensor) => self.value(model, tensor),
-                None => self.no_value(model),
-            })
-            .collect();
-        op.results = outputs
-            .into_iter()
-            .map(|tensor| match tensor {
-                Some(tensor) => self.define(model, tensor),
-                None => model.add_value(Value::new(TypeKind::None.into())),
-            })
-            .collect();
-
-        let stored = table.table("builtin_options")?.or(table.table("builtin_options_2")?);
-        let options::Options { mut properties, mut attributes, regions } =
-            options::read(model, &op, stored, &context.functions)?;
-        attributes.push((ops::VERSION.into(), Attr::int(code.version, Scalar::I64)));
-        let mut fields = table.rest(&[
-            "opcode_index",
-            "inputs",
-            "outputs",
-            "builtin_options",
-            "builtin_options_2",
-        ])?;
-        if code.is_repeated {
-            fields.set("opcode_index", Attr::int(code_index as i64, Scalar::I64));
-        }
-        let (offset, size) = (
-            fields.remove("large_custom_options_offset"),
-            fields.remove("large_custom_options_size"),
-        );
-        if let Some(offset) =
-            offset.and_then(|offset| offset.as_int()).filter(|&offset| offset != 1)
-        {
-            let size = size.and_then(|size| size.as_int()).unwrap_or(0);
-            fields.set("custom_options", context.file.blob(offset as u64, size as u64)?.into());
-            attributes.push((kept::OUTSIDE_OPTIONS.into(), Attr::Unit));
-        }
-        let mut set = |name: &str, attr| properties.push((name.into(), attr));
-        match op.name.as_str() {
-            ops::CUSTOM => {
-                set("custom_code", code.custom.clone().unwrap_or("".into()));
-                set(
-                    "custom_option",
-                    fields.remove("custom_options").unwrap_or(Blob::default().into()),
-                );
-            }
-            "tfl.quantize" => op
-                .results
-                .iter()
-                .for_each(|&result| set("qtype", Attr::Type(model[result].ty.clone()))),
-            "tf.If" => set("is_stateless", false.into()),
-            "tfl.lstm" | "tfl.unidirectional_sequence_lstm" => {
-                for (name, tensor) in
-                    options::INTERMEDIATES.into_iter().zip(intermediates.into_iter().flatten())
-                {
-                    set(name, Attr::Type(self.tensors[tensor].value.ty.clone()));
-                }
-            }
-            _ => {}
-        }
-        if !fields.is_empty() {
-            attributes.push((kept::OPERATOR.into(), Attr::Dict(fields)));
-        }
-        op.regions = regions
-            .into_iter()
-            .map(|callee| {
-                calling_region(model, &op, &context.functions[callee], &context.signatures[callee])
-            })
-            .collect();
-        context.file.spend(op.blocks().map(|block| model[block].arguments.len() as u64).sum())?;
-        let code = &mut context.codes[code_index];
-        (op.properties, op.attributes) =
-            (code.share(properties.into()), code.share(attributes.into()));
-        if op.name == "tfl.lstm" && op.text("kernel_type") == Some("BASIC") {
-            op.name = names::BASIC_LSTM.into();
-        }
-        Ok(op)
+        let mut indices = std::mem::take(&mut self.indices);
+        indices.clear();
+        table.read_ints("inputs", &mut indices)?;
+        let input_count = indices.len();
+        table.read_ints("outputs", &mut indices)?;
+        indices
+            .iter()
+            .filter(|&&index| index != -1)
+            .try_for_each(|&index| self.check(index).map(drop))?;
+        let (inputs, outputs) = indices.split_at(input_count);
+        let operands = inputs.iter().map(|&tensor| match tensor {
+            -1 => self.no_value(&mut context.model),
+            _ => self.value(context, tensor as usize),
+        });
+        let operands = operands.collect();
+        let results = outputs.iter().map(|&tensor| match tensor {
+            -1 => context.model.add_value(Value::new(TypeKind::None.into())),
+            _ => self.define(context, tensor as usize),
+        });
+        let op = Op { operands, results: results.collect(), ..Op::default() };
+        self.indices = indices;
+        read_op::describe(context, op, table, &|tensor| {
+            Ok(self.tensors[self.check(tensor)?].form.ty.clone())
+        })
     }
 }
 
 /// None if the tensor has no data, or data that does not fit its type.
-fn constant_op(tensor: &Tensor) -> Option<Op> {
-    let ty = &tensor.value.ty;
+fn constant_op(tensor: &Form, data: &Blob) -> Option<Op> {
+    let ty = &tensor.ty;
     let zeros = || {
         let (scalar, parts) = ty.layout()?;
         limits::ELEMENTS.check(ty.element_count()?).ok()?;
@@ -371,17 +300,17 @@ fn constant_op(tensor: &Tensor) -> Option<Op> {
     let mut properties = Vec::with_capacity(1);
     let mut set = |name, attr| properties.push((Name::new_static(name), attr));
     match &tensor.sparsity {
-        Some(_) if tensor.data.is_empty() => return None,
+        Some(_) if data.is_empty() => return None,
         Some(sparsity) => {
-            let count = 8 * tensor.data.len()
-                / Type::tensor(Some(&[8]), ty.element().clone()).byte_size()?.max(1);
+            let count =
+                8 * data.len() / Type::tensor(Some(&[8]), ty.element().clone()).byte_size()?.max(1);
             let stored = Type::tensor(Some(&[count as i64]), ty.element().clone());
-            set("compressed_data", tensor::decode(&stored, &tensor.data)?.into());
+            set("compressed_data", tensor::decode(&stored, data)?.into());
             set("s_param", Attr::Sparsity(sparsity.clone()));
             set("value", zeros()?.into());
         }
-        None if tensor.data.is_empty() && tensor.is_variable => set("value", zeros()?.into()),
-        None => set("value", tensor::decode(ty, &tensor.data)?.into()),
+        None if data.is_empty() && tensor.is_variable => set("value", zeros()?.into()),
+        None => set("value", tensor::decode(ty, data)?.into()),
     }
     if ty.quantized().is_some() {
         set("qtype", Attr::Type(ty.clone()));
@@ -392,25 +321,10 @@ fn constant_op(tensor: &Tensor) -> Option<Op> {
         (true, false) => ops::SPARSE_CONST,
         (true, true) => ops::SPARSE_QUANTIZED_CONST,
     };
-    Some(Op { properties: properties.into(), ..Op::implicit(name, []) })
-}
-
-/// A region that only calls a function, which is how MLIR shows a subgraph as a loop's body.
-fn calling_region(
-    model: &mut Model,
-    parent: &Op,
-    callee: &Name,
-    (inputs, outputs): &Signature,
-) -> Region {
-    let (arguments, results) =
-        (model.add_values(inputs.iter().cloned()), model.add_values(outputs.iter().cloned()));
-    let properties = [("callee", Attr::Symbol(callee.clone()))].into();
-    let call = model.add_op(Op {
-        results: results.clone(),
-        properties,
-        ..Op::implicit(CALL, arguments.clone())
-    });
-    let terminator = if parent.dialect() == "tfl" { "tfl.yield" } else { "stablehlo.return" };
-    let terminator = model.add_op(Op::implicit(terminator, results));
-    vec![model.add_block(arguments.into(), vec![call, terminator])]
+    Some(Op {
+        name: Name::new_static(name),
+        properties: properties.into(),
+        implicit: true,
+        ..Op::default()
+    })
 }

@@ -119,6 +119,21 @@ pub fn case_code(cases_of: &str, name: &str) -> Option<i64> {
     cases(cases_of).iter().position(|&case| case == name).map(|code| code as i64)
 }
 
+/// Some of a table's fields, with a bit for each slot.
+pub type Slots = u32;
+
+pub fn slots(of_table: &str, names: &[&str]) -> Slots {
+    let fields = SCHEMA.tables[of_table].fields.iter().filter(|field| names.contains(&field.name));
+    fields.fold(0, |slots, field| slots | 1 << field.slot)
+}
+
+impl Field {
+    /// Of one item, if it is a vector of numbers or a string.
+    pub fn item_bytes(&self) -> u64 {
+        if let Kind::Scalars(scalar) = self.kind { scalar.bytes() as u64 } else { 1 }
+    }
+}
+
 impl TableDef {
     pub fn field(&self, name: &str) -> Option<&Field> {
         self.fields.iter().find(|field| field.name == name)

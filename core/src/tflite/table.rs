@@ -1,23 +1,17 @@
 //! Reads flatbuffer tables from a file without loading it. The `flatbuffers` crate needs the
 //! whole buffer in memory, weights included.
 
-use super::schema::{self, Field, Kind, TableDef};
+use super::pages::Pages;
+use super::schema::{self, Field, Kind, Slots, TableDef};
 use crate::diagnostic::{Error, Result};
 use crate::ir::{Attr, Attributes, Blob, Name, Scalar};
 use crate::{fail, limits};
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 
-const PAGE: u64 = 1 << 12;
-/// Reads grow to this many pages while they move through the file in one direction.
-const LONGEST_RUN: u64 = 512;
-/// Reading moves on through the file, so old pages are dropped once there are this many.
-const MOST_PAGES: usize = 3072;
-
 pub struct Flatbuffer {
     pub file: Blob,
-    pages: RefCell<rustc_hash::FxHashMap<u64, Box<[u8]>>>,
-    run: Cell<u64>,
+    pages: RefCell<Pages>,
     budget: Cell<u64>,
     end: Cell<u64>,
     unknown: RefCell<BTreeSet<String>>,
@@ -27,9 +21,8 @@ impl Flatbuffer {
     pub fn new(file: Blob) -> Self {
         Self {
             budget: limits::decoded_bytes(file.len()).into(),
+            pages: Pages::new(file.clone()).into(),
             file,
-            pages: RefCell::default(),
-            run: 1.into(),
             end: 0.into(),
             unknown: RefCell::default(),
         }
@@ -68,61 +61,32 @@ impl Flatbuffer {
         Ok(())
     }
 
-    fn read(&self, start: u64, mut buffer: &mut [u8]) -> Result<()> {
-        let len = buffer.len() as u64;
+    /// `look` must not read the file itself.
+    #[inline]
+    fn with<T>(&self, start: u64, len: u64, look: impl FnOnce(&[u8]) -> T) -> Result<T> {
         if start.saturating_add(len) > self.end() {
             self.blob(start, len)?;
         }
-        let (mut at, mut pages) = (start, self.pages.borrow_mut());
-        while !buffer.is_empty() {
-            let Some(page) = pages.get(&(at / PAGE)) else {
-                self.load(&mut pages, at / PAGE)?;
-                continue;
-            };
-            let page = &page[(at % PAGE) as usize..];
-            let (filled, rest) = buffer.split_at_mut(page.len().min(buffer.len()));
-            filled.copy_from_slice(&page[..filled.len()]);
-            at += filled.len() as u64;
-            buffer = rest;
-        }
-        Ok(())
-    }
-
-    fn load(&self, pages: &mut rustc_hash::FxHashMap<u64, Box<[u8]>>, page: u64) -> Result<()> {
-        let is_loaded = |page: u64| pages.contains_key(&page);
-        let near =
-            |step: fn(u64, u64) -> u64| (1..=4).any(|distance| is_loaded(step(page, distance)));
-        let (forward, backward) = (near(u64::wrapping_sub), near(u64::wrapping_add));
-        let run = if forward || backward { (4 * self.run.get()).min(LONGEST_RUN) } else { 1 };
-        self.run.set(run);
-        let (mut first, mut last) = (page, page);
-        while last - first + 1 < run {
-            match forward {
-                true if !is_loaded(last + 1) => last += 1,
-                false if first > 0 && !is_loaded(first - 1) => first -= 1,
-                _ => break,
-            }
-        }
-        let end = ((last + 1) * PAGE).min(self.file.len());
-        let bytes = self.file.slice(first * PAGE, end - first * PAGE)?.to_vec()?;
-        if pages.len() > MOST_PAGES {
-            pages.clear();
-        }
-        pages.extend((first..).zip(bytes.chunks(PAGE as usize).map(Box::from)));
-        Ok(())
+        let mut pages = self.pages.borrow_mut();
+        Ok(look(if len == 0 { &[] } else { pages.get(start, len)? }))
     }
 
     fn bits(&self, at: u64, size: usize) -> Result<u64> {
-        // Most of opening a large model is spent here.
-        if at.saturating_add(8) <= self.end()
-            && let Some(page) = self.pages.borrow().get(&(at / PAGE))
-            && let Some(bytes) = page[(at % PAGE) as usize..].first_chunk()
-        {
-            return Ok(u64::from_le_bytes(*bytes) & (u64::MAX >> (64 - 8 * size)));
+        self.with(at, size as u64, |bytes| match *bytes {
+            [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+            _ => bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)),
+        })
+    }
+
+    /// These places are about to be read, in this order.
+    pub fn expect(&self, places: &[u64]) -> Result<()> {
+        let mut pages = self.pages.borrow_mut();
+        match places.first() {
+            Some(&first) if first < self.file.len() && !pages.holds(first) => {
+                pages.read_ahead(places)
+            }
+            _ => Ok(()),
         }
-        let mut bytes = [0; 8];
-        self.read(at, &mut bytes[..size])?;
-        Ok(u64::from_le_bytes(bytes))
     }
 
     fn follow(&self, at: u64) -> Result<u64> {
@@ -143,7 +107,10 @@ impl Flatbuffer {
         let slots = (header as u16).checked_sub(4).ok_or_else(damaged)? as usize / 2;
         self.spend(4 + (slots as u64).saturating_sub(SLOTS as u64))?;
         let mut offsets = [0u16; SLOTS];
-        self.read(vtable + 4, bytemuck::cast_slice_mut(&mut offsets[..slots.min(SLOTS)]))?;
+        self.with(vtable + 4, 2 * slots.min(SLOTS) as u64, |bytes| {
+            let stored = bytes.as_chunks().0.iter().map(|&pair| u16::from_le_bytes(pair));
+            offsets.iter_mut().zip(stored).for_each(|(offset, stored)| *offset = stored);
+        })?;
         let known = def.fields.last().map_or(0, |field| field.slot + 1);
         for slot in known..slots {
             if self.bits(vtable + 4 + 2 * slot as u64, 2)? != 0 {
@@ -190,14 +157,21 @@ impl<'f> Table<'f> {
         Ok((at + 4, self.file.bits(at, 4)?))
     }
 
-    fn vector_bytes(&self, field: &Field, item_size: usize) -> Result<Vec<u8>> {
+    /// The start and length in bytes of a vector that is about to be decoded.
+    fn claim(&self, field: &Field) -> Result<(u64, u64)> {
         let (start, count) = self.vector(field)?;
-        let len = self.file.blob(start, count * item_size as u64)?.len();
+        let len = count * field.item_bytes();
+        if start + len > self.file.end() {
+            self.file.blob(start, len)?;
+        }
         self.file.spend(len)?;
         limits::UNPACKED_BYTES.check(len)?;
-        let mut bytes = vec![0; len as usize];
-        self.file.read(start, &mut bytes)?;
-        Ok(bytes)
+        Ok((start, len))
+    }
+
+    /// Where a table or a vector lies.
+    pub fn place_of(&self, name: &str) -> Option<u64> {
+        self.target(self.field(name)).ok()?
     }
 
     pub fn int(&self, name: &str) -> Result<i64> {
@@ -211,15 +185,32 @@ impl<'f> Table<'f> {
     }
 
     pub fn ints(&self, name: &str) -> Result<Vec<i64>> {
+        let mut ints = Vec::new();
+        self.read_ints(name, &mut ints).map(|()| ints)
+    }
+
+    /// Appends them. Floats come as their bits.
+    pub fn read_ints(&self, name: &str, ints: &mut Vec<i64>) -> Result<()> {
         let field = self.field(name);
-        let Kind::Scalars(scalar) = field.kind else { return Ok(Vec::new()) };
-        let bytes = self.vector_bytes(field, scalar.bytes())?;
-        Ok(scalar.patterns(&bytes).map(|bits| scalar.integer(bits) as i64).collect())
+        let Kind::Scalars(scalar) = field.kind else { return Ok(()) };
+        let (start, len) = self.claim(field)?;
+        self.file.with(start, len, |bytes| match scalar {
+            Scalar::I32 => ints
+                .extend(bytes.as_chunks().0.iter().map(|&int| i64::from(i32::from_le_bytes(int)))),
+            _ if scalar.is_float() => ints.extend(scalar.patterns(bytes).map(|bits| bits as i64)),
+            _ => ints.extend(scalar.patterns(bytes).map(|bits| scalar.integer(bits) as i64)),
+        })
+    }
+
+    /// `look` must not read the file itself.
+    pub fn with_string<T>(&self, name: &str, look: impl FnOnce(&[u8]) -> T) -> Result<Option<T>> {
+        let field = self.field(name);
+        let (start, len) = self.claim(field)?;
+        self.slot(field.slot).map(|_| self.file.with(start, len, look)).transpose()
     }
 
     pub fn string(&self, name: &str) -> Result<Option<Vec<u8>>> {
-        let field = self.field(name);
-        self.slot(field.slot).map(|_| self.vector_bytes(field, 1)).transpose()
+        self.with_string(name, <[u8]>::to_vec)
     }
 
     pub fn text(&self, name: &str) -> Result<Option<Name>> {
@@ -229,14 +220,16 @@ impl<'f> Table<'f> {
     /// A vector of numbers, left in the file.
     pub fn blob(&self, name: &str) -> Result<Blob> {
         let field = self.field(name);
-        let size = if let Kind::Scalars(scalar) = field.kind { scalar.bytes() } else { 1 };
         let (start, count) = self.vector(field)?;
-        self.file.blob(start, count * size as u64)
+        self.file.blob(start, count * field.item_bytes())
     }
 
     /// A table, or the one in a union.
     pub fn table(&self, name: &str) -> Result<Option<Table<'f>>> {
-        let field = self.field(name);
+        self.table_in(self.field(name))
+    }
+
+    fn table_in(&self, field: &Field) -> Result<Option<Table<'f>>> {
         let Some(at) = self.target(field)? else { return Ok(None) };
         let table = match field.kind {
             Kind::Union(union) => {
@@ -276,10 +269,7 @@ impl<'f> Table<'f> {
             Kind::Scalar(scalar, _) => Some(Attr::int(self.int(name)?, scalar)),
             Kind::String => self.string(name)?.map(|bytes| Attr::Str(bytes.into())),
             Kind::Scalars(Scalar::U8) => Some(self.blob(name)?.into()),
-            Kind::Scalars(scalar) if scalar.is_float() => {
-                let bytes = self.vector_bytes(field, scalar.bytes())?;
-                Some(Attr::Numbers(scalar.patterns(&bytes).collect(), scalar))
-            }
+
             Kind::Scalars(scalar) => Some(Attr::ints(self.ints(name)?, scalar)),
             Kind::Table(_) => {
                 self.table(name)?.map(|table| table.rest(&[])).transpose()?.map(Attr::Dict)
@@ -311,6 +301,38 @@ impl<'f> Table<'f> {
         }
         Ok(entries.into())
     }
+
+    /// Appends to `key` all that the table says, but for the fields in `skipped`. Tables with one key
+    /// decode alike. False if it holds too much to be worth remembering.
+    pub fn summarize(&self, skipped: Slots, key: &mut Vec<u64>) -> Result<bool> {
+        const LONGEST_VECTOR: u64 = 16;
+        key.push(std::ptr::from_ref(self.def).addr() as u64);
+        for field in self.def.fields.iter().filter(|field| skipped >> field.slot & 1 == 0) {
+            let Some(at) = self.slot(field.slot) else { continue };
+            key.push(field.slot as u64);
+            match field.kind {
+                Kind::Scalar(scalar, _) => key.push(self.file.bits(at, scalar.bytes())?),
+                Kind::Scalars(scalar) if scalar != Scalar::U8 => {
+                    let (start, count) = self.vector(field)?;
+                    if count > LONGEST_VECTOR {
+                        return Ok(false);
+                    }
+                    key.push(count);
+                    self.file.spend(count)?;
+                    self.file.with(start, count * field.item_bytes(), |bytes| {
+                        key.extend(scalar.patterns(bytes))
+                    })?;
+                }
+                Kind::Table(_) | Kind::Union(_) => match self.table_in(field)? {
+                    Some(inner) if inner.summarize(0, key)? => {}
+                    _ => return Ok(false),
+                },
+                _ => return Ok(false),
+            }
+        }
+        key.push(u64::MAX);
+        Ok(true)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -326,11 +348,21 @@ impl<'f> Tables<'f> {
         self.count as usize
     }
 
-    pub fn get(self, index: usize) -> Result<Table<'f>> {
-        self.file.table_of(self.file.follow(self.start + 4 * index as u64)?, self.def)
-    }
-
     pub fn iter(self) -> impl Iterator<Item = Result<Table<'f>>> {
-        (0..self.len()).map(move |index| self.get(index))
+        const BATCH: u64 = 1 << 16;
+        let mut places: Vec<u64> = Vec::new();
+        (0..self.count).map(move |index| {
+            let (first, position) = (self.start + 4 * index, (index % BATCH) as usize);
+            if position == 0 {
+                places.clear();
+                self.file.with(first, 4 * BATCH.min(self.count - index), |bytes| {
+                    let offsets = (first..).step_by(4).zip(Scalar::I32.patterns(bytes));
+                    places.extend(offsets.map(|(at, offset)| at + offset));
+                })?;
+            }
+            let Some(&at) = places.get(position) else { fail!("its list cannot be read") };
+            self.file.expect(&places[position..])?;
+            self.file.table_of(at, self.def)
+        })
     }
 }

@@ -3,29 +3,69 @@
 //! The value's `extra` holds each field that differs from what its type implies. There, `unit`
 //! means that the field is absent.
 
+use super::builder::Fields;
+use super::memo::Memo;
+use super::sparsity::{self, INDEX_WIDTHS};
 use super::table::Table;
-use super::{kept, names};
+use super::{kept, names, parameters};
 use crate::diagnostic::{Error, Result};
 use crate::ir::*;
 use crate::{fail, limits};
+use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
-pub struct Tensor {
-    pub value: Value,
-    pub data: Blob,
+/// What a tensor's table says, but for its name and its buffer.
+#[derive(Clone)]
+pub struct Form {
+    pub ty: Type,
+    pub extra: Attributes,
     pub is_variable: bool,
     pub sparsity: Option<Arc<Sparsity>>,
-    /// Why its quantization parameters make no sense.
-    pub warning: Option<String>,
 }
 
-pub fn read(table: Table, index: usize, buffers: &[Blob]) -> Result<Tensor> {
-    let buffer = table.int("buffer")? as u32;
-    let data = match buffers.get(buffer as usize) {
-        Some(data) => data.clone(),
-        None if buffer == 0 => Blob::default(),
-        None => fail!("it uses buffer {buffer}, but the model has {}", buffers.len()),
-    };
+pub struct Reader {
+    forms: Memo<Form>,
+    /// Equal types get one address, by which placement knows repeated ops.
+    types: FxHashMap<(Scalar, Option<Vec<i64>>), Type>,
+}
+
+impl Reader {
+    pub fn new() -> Self {
+        Self { forms: Memo::new("Tensor", &["name", "buffer"]), types: FxHashMap::default() }
+    }
+
+    /// With the tensor's name, and the reason if its quantization parameters make no sense.
+    pub fn read(
+        &mut self,
+        table: Table,
+        has_data: bool,
+    ) -> Result<(Form, Option<Name>, Option<String>)> {
+        let (mut form, warning) = match self.forms.get(table, &[has_data.into()])? {
+            Some(form) => (form, None),
+            None => {
+                let (mut form, warning) = read_form(table, has_data)?;
+                if let TypeKind::Scalar(scalar) = *form.ty.element().kind() {
+                    let key = (scalar, form.ty.shape().map(<[i64]>::to_vec));
+                    form.ty = self.types.entry(key).or_insert(form.ty).clone();
+                }
+                if warning.is_none() {
+                    self.forms.remember(&form);
+                }
+                (form, warning)
+            }
+        };
+        let name = table.with_string("name", |bytes| match std::str::from_utf8(bytes) {
+            Ok(name) => Name::new(name),
+            Err(_) => {
+                form.extra.set("name", Attr::Str(bytes.into()));
+                String::from_utf8_lossy(bytes).into()
+            }
+        })?;
+        Ok((form, name, warning))
+    }
+}
+
+fn read_form(table: Table, has_data: bool) -> Result<(Form, Option<String>)> {
     let read_here = [
         "shape",
         "shape_signature",
@@ -39,34 +79,24 @@ pub fn read(table: Table, index: usize, buffers: &[Blob]) -> Result<Tensor> {
     let mut extra: Vec<(Name, Attr)> = table.rest(&read_here)?.iter().cloned().collect();
     let mut keep = |key: &'static str, attr| extra.push((Name::new_static(key), attr));
 
-    let name = table.string("name")?.map(|bytes| {
-        String::from_utf8(bytes).unwrap_or_else(|invalid| {
-            keep("name", Attr::Str(invalid.as_bytes().into()));
-            String::from_utf8_lossy(invalid.as_bytes()).into()
-        })
-    });
-    let shape = read_shape(table, !data.is_empty(), &mut keep)?;
+    let shape = read_shape(table, has_data, &mut keep)?;
     let stored = names::element_type(table.int("type")?);
     let (element, warning) = match table.table("quantization")? {
-        Some(parameters) => read_quantization(parameters, stored, shape.as_deref(), &mut keep)?,
+        Some(fields) => parameters::read(fields, stored, shape.as_deref(), &mut keep)?,
         None => {
             keep("quantization", Attr::Unit);
             (stored, None)
         }
     };
-    let sparsity = table.table("sparsity")?.map(read_sparsity).transpose()?;
+    let sparsity = table.table("sparsity")?.map(sparsity::read).transpose()?;
     if let Some(sparsity) = &sparsity {
         let widths =
             sparsity.levels.iter().flat_map(|level| [level.segments.width, level.indices.width]);
         keep(INDEX_WIDTHS, Attr::ints(widths.map(|width| width as i64), Scalar::I32));
     }
-    let value = Value {
-        name: name.map(Name::from),
-        slot: Some(Slot { tensor: index as u32, buffer }),
-        extra: extra.into(),
-        ..Value::new(Type::tensor(shape.as_deref(), element))
-    };
-    Ok(Tensor { value, data, is_variable: table.int("is_variable")? != 0, sparsity, warning })
+    let (ty, is_variable) =
+        (Type::tensor(shape.as_deref(), element), table.int("is_variable")? != 0);
+    Ok((Form { ty, extra: extra.into(), is_variable, sparsity }, warning))
 }
 
 /// The sizes that the runtime starts with: 1 for each dynamic dimension.
@@ -104,202 +134,30 @@ fn read_shape(
     Ok(is_ranked.then_some(shape))
 }
 
-fn read_quantization(
-    table: Table,
-    stored: Type,
-    shape: Option<&[i64]>,
-    keep: &mut impl FnMut(&'static str, Attr),
-) -> Result<(Type, Option<String>)> {
-    let mut fields = table.rest(&[])?;
-    let scales: Vec<f64> = fields
-        .get("scale")
-        .and_then(Attr::as_list)
-        .unwrap_or_default()
-        .iter()
-        .filter_map(Attr::as_number)
-        .collect();
-    let integer = stored
-        .storage()
-        .filter(|storage| !storage.is_float() && (2..=32).contains(&storage.bits()));
-    let (mut element, mut warning) = (stored, None);
-    if let Some(storage) = integer.filter(|_| !scales.is_empty() || fields.get("details").is_some())
-    {
-        let zero_points = fields.get("zero_point").and_then(Attr::as_ints).unwrap_or_default();
-        let axis = fields.int("quantized_dimension").unwrap_or(0);
-        let scales = match fields.get("details") {
-            Some(_) => None,
-            None => check_scales(scales, zero_points, axis, shape)
-                .map_err(|reason| warning = Some(reason))
-                .ok(),
-        };
-        if let Some(scales) = &scales {
-            let implied = scale_fields(scales);
-            fields = fields
-                .iter()
-                .filter(|(key, attr)| implied.get(key) != Some(attr))
-                .cloned()
-                .collect();
-            for (key, _) in
-                implied.iter().filter(|(key, attr)| !table.has(key) && attr.as_int() != Some(0))
-            {
-                fields.set(key, Attr::Unit);
-            }
-        }
-        element = Quantized::new(storage, scales).into();
-    }
-    if !fields.is_empty() {
-        keep("quantization", Attr::Dict(fields));
-    }
-    Ok((element, warning))
-}
-
-fn check_scales(
-    scales: Vec<f64>,
-    mut zero_points: Vec<i64>,
-    axis: i64,
-    shape: Option<&[i64]>,
-) -> Result<Scales, String> {
-    if let Some(scale) = scales.iter().find(|scale| !(scale.is_finite() && **scale > 0.0)) {
-        return Err(format!("it has a scale of {scale}"));
-    }
-    match zero_points.len() {
-        0 | 1 => zero_points = vec![zero_points.first().copied().unwrap_or(0); scales.len()],
-        count if count != scales.len() => {
-            return Err(format!("it has {} scales but {count} zero points", scales.len()));
-        }
-        _ => {}
-    }
-    // Old converters gave a depthwise convolution's bias the axis of its filter.
-    let axis = if shape.is_some_and(|shape| shape.len() == 1) { 0 } else { axis };
-    let channels = usize::try_from(axis)
-        .ok()
-        .and_then(|axis| shape.map_or(Some(&DYNAMIC), |shape| shape.get(axis)));
-    let granularity = match channels {
-        _ if scales.len() == 1 => Granularity::Tensor,
-        Some(&size) if size == DYNAMIC || size == scales.len() as i64 => {
-            Granularity::Axis(axis as usize)
-        }
-        Some(size) => return Err(format!("it has {} scales for {size} channels", scales.len())),
-        None => return Err(format!("its quantized dimension, {axis}, is beyond its rank")),
-    };
-    Ok(Scales { granularity, scales, zero_points })
-}
-
-fn scale_fields(scales: &Scales) -> Attributes {
-    let axis = if let Granularity::Axis(axis) = scales.granularity { axis } else { 0 };
-    let bits = scales.scales.iter().map(|&scale| Float::F32.encode(scale));
-    Attributes::from([
-        ("quantized_dimension", Attr::int(axis as i64, Scalar::I32)),
-        ("scale", Attr::Numbers(bits.collect(), Scalar::F32)),
-        ("zero_point", Attr::ints(scales.zero_points.iter().copied(), Scalar::I64)),
-    ])
-}
-
-/// One scale for each `size` consecutive elements. Scales and zero points are other tensors.
-pub struct Blockwise {
-    pub size: u64,
-    pub scales: i64,
-    /// -1 if all are zero.
-    pub zero_points: i64,
-}
-
-pub fn blockwise(value: &Value) -> Option<Blockwise> {
-    let details = value.extra.get("quantization")?.as_dict()?.get("details")?.as_dict()?;
-    let fields = details.get("BlockwiseQuantization")?.as_dict()?;
-    let size = u64::try_from(fields.int("block_size")?).ok().filter(|&size| size > 0)?;
-    Some(Blockwise {
-        size,
-        scales: fields.int("scales").unwrap_or(0),
-        zero_points: fields.int("zero_points").unwrap_or(0),
-    })
-}
-
-/// The bytes per index of each level's segments and indices; 0 where there are none.
-const INDEX_WIDTHS: &str = "index_widths";
-const INDEX_TABLES: [(usize, &str); 3] =
-    [(1, "Uint8Vector"), (2, "Uint16Vector"), (4, "Int32Vector")];
-
-fn read_sparsity(table: Table) -> Result<Arc<Sparsity>> {
-    let level = |level: Result<Table>| {
-        let level = level?;
-        let indices = |field| -> Result<Indices> {
-            let Some(vector) = level.table(field)? else {
-                return Ok(Indices { blob: Blob::default(), width: 0 });
-            };
-            let width = INDEX_TABLES
-                .iter()
-                .find(|(_, name)| *name == vector.def.name)
-                .map_or(1, |row| row.0);
-            Ok(Indices { blob: vector.blob("values")?, width })
-        };
-        Ok(Level {
-            compressed: level.int("format")? != 0,
-            dense_size: level.int("dense_size")?,
-            segments: indices("array_segments")?,
-            indices: indices("array_indices")?,
-        })
-    };
-    Ok(Arc::new(Sparsity {
-        traversal_order: table.ints("traversal_order")?,
-        block_map: table.ints("block_map")?,
-        levels: table.tables("dim_metadata")?.iter().map(level).collect::<Result<_>>()?,
-    }))
-}
-
-fn write_sparsity(sparsity: &Sparsity, widths: Option<Vec<i64>>) -> Result<Attr> {
-    let mut widths = widths.into_iter().flatten();
-    let mut levels = Vec::new();
-    for level in &sparsity.levels {
-        let mut indices = |indices: &Indices| -> Result<Attr> {
-            let values = indices.to_vec()?;
-            let needed = if values.is_empty() && !level.compressed {
-                0
-            } else {
-                Indices::new(&values).width
-            };
-            let width = needed.max(widths.next().unwrap_or(0) as usize);
-            let values = Attributes::from([(
-                "values",
-                Attr::ints(values.into_iter().map(i64::from), Scalar::I64),
-            )]);
-            let table = INDEX_TABLES.iter().find(|row| row.0 == width);
-            Ok(table.map_or(Attr::Unit, |row| Attr::Dict([(row.1, Attr::Dict(values))].into())))
-        };
-        levels.push(Attr::Dict(Attributes::from([
-            ("format", level.compressed.into()),
-            ("dense_size", Attr::int(level.dense_size, Scalar::I64)),
-            ("array_segments", indices(&level.segments)?),
-            ("array_indices", indices(&level.indices)?),
-        ])));
-    }
-    let ints = |values: &[i64]| {
-        if values.is_empty() { Attr::Unit } else { Attr::ints(values.iter().copied(), Scalar::I64) }
-    };
-    Ok(Attr::Dict(Attributes::from([
-        ("traversal_order", ints(&sparsity.traversal_order)),
-        ("block_map", ints(&sparsity.block_map)),
-        ("dim_metadata", Attr::array(levels)),
-    ])))
-}
-
 /// Where a tensor with neither data nor a constant op of its own keeps its sparsity.
 pub const SPARSITY: &str = "sparsity";
 
-/// The tensor's table, but for its buffer.
-pub fn write(value: &Value, sparsity: Option<&Sparsity>) -> Result<Attributes> {
+/// The tensor's table, but for its buffer. `quantization` is from [`parameters::write`].
+pub fn write(value: &Value, quantization: Attr, sparsity: Option<&Sparsity>) -> Result<Fields> {
     let ty = &value.ty;
+    let sizes = |sizes: &mut dyn Iterator<Item = i64>| {
+        let sizes: Vec<i64> = sizes.collect();
+        // The builder checks what it must narrow.
+        let fits = sizes.iter().all(|&size| i32::try_from(size).is_ok());
+        Attr::ints(sizes, if fits { Scalar::I32 } else { Scalar::I64 })
+    };
     let no_such_type = || Error::new(format!("TFLite has no tensors of {}", ty.element_label()));
     let shape = ty.shape().unwrap_or_default();
-    let mut fields: Vec<(Name, Attr)> = Vec::new();
+    let mut fields = Fields::with_capacity(8);
     let mut set = |key: &str, attr| fields.push((key.into(), attr));
     set("type", Attr::int(names::element_code(ty).ok_or_else(no_such_type)?, Scalar::I8));
     set("name", value.name.as_deref().map_or(Attr::Unit, Attr::from));
     set("has_rank", ty.shape().is_some().into());
-    set("shape", Attr::ints(initial_shape(shape), Scalar::I64));
+    set("shape", sizes(&mut initial_shape(shape)));
     if shape.contains(&DYNAMIC) {
-        set("shape_signature", Attr::ints(shape.iter().copied(), Scalar::I64));
+        set("shape_signature", sizes(&mut shape.iter().copied()));
     }
-    set("quantization", write_quantization(value)?);
+    set("quantization", quantization);
     let kept_sparsity = match value.extra.get(SPARSITY) {
         Some(Attr::Sparsity(sparsity)) => Some(&**sparsity),
         _ => None,
@@ -307,7 +165,7 @@ pub fn write(value: &Value, sparsity: Option<&Sparsity>) -> Result<Attributes> {
     if let Some(sparsity) = sparsity.or(kept_sparsity) {
         set(
             SPARSITY,
-            write_sparsity(sparsity, value.extra.get(INDEX_WIDTHS).and_then(Attr::as_ints))?,
+            sparsity::write(sparsity, value.extra.get(INDEX_WIDTHS).and_then(Attr::as_ints))?,
         );
     }
     for (key, attr) in value.extra.iter() {
@@ -318,25 +176,7 @@ pub fn write(value: &Value, sparsity: Option<&Sparsity>) -> Result<Attributes> {
             _ => set(key, attr.clone()),
         }
     }
-    Ok(fields.into())
-}
-
-fn write_quantization(value: &Value) -> Result<Attr> {
-    let kept = value.extra.get("quantization");
-    let implied = match (value.ty.quantized().map(|quantized| &quantized.scales), kept) {
-        (Some(Some(Scales { granularity: Granularity::Blocks { .. }, .. })), _) => {
-            fail!("sub-channel quantized types cannot be written yet")
-        }
-        (Some(Some(scales)), _) if scales.scales.iter().any(|&scale| scale as f32 == 0.0) => {
-            fail!("a scale is too small for the f32 that TFLite stores")
-        }
-        (Some(Some(scales)), _) => scale_fields(scales),
-        (Some(None), None) => fail!("its quantized type has no scale"),
-        (_, Some(Attr::Unit)) => return Ok(Attr::Unit),
-        _ => Attributes::default(),
-    };
-    let kept = kept.and_then(Attr::as_dict).into_iter().flat_map(Attributes::iter);
-    Ok(Attr::Dict(implied.iter().chain(kept).cloned().collect()))
+    Ok(fields)
 }
 
 /// A buffer's bytes as a constant of type `ty`, if they are exactly that.

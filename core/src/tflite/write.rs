@@ -1,7 +1,8 @@
 //! A module to a flatbuffer.
 
-use super::builder::{self, ALIGNMENT};
-use super::trailer::{self, Trailer};
+use super::builder::Builder;
+use super::file::{self, File, Pieces};
+use super::trailer::Trailer;
 use super::write_graph::{self, Subgraph};
 use super::{dialect, kept, read, signature};
 use crate::diagnostic::{Error, Result};
@@ -10,12 +11,11 @@ use crate::{fail, limits};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::io::{Read, Write};
 
-/// A flatbuffer's offsets are signed 32-bit numbers.
-const MOST_FLATBUFFER_BYTES: u64 = i32::MAX as u64;
-
 /// The tables that all subgraphs share.
 pub struct Shared<'m> {
     pub model: &'m Model,
+    pub builder: Builder,
+    pub no_data: Blob,
     /// By function name.
     pub subgraph_of: FxHashMap<&'m str, usize>,
     /// Functions first, then the regions that became subgraphs.
@@ -34,20 +34,20 @@ impl Shared<'_> {
         custom: Option<&Attr>,
         version: i64,
     ) -> usize {
-        let fields = Attributes::from([
-            ("builtin_code", Attr::int(code, Scalar::I64)),
-            ("deprecated_builtin_code", Attr::int(code.min(127), Scalar::I64)),
-            ("custom_code", custom.cloned().unwrap_or(Attr::Unit)),
-            ("version", Attr::int(version, Scalar::I64)),
-        ]);
-        let key = code_key(&fields);
+        let name = if let Some(Attr::Str(name)) = custom { name.to_vec() } else { Vec::new() };
+        let key = (code, name, version);
         if let Some(wanted) = wanted
             .filter(|&wanted| self.codes.get(wanted).is_some_and(|code| code_key(code) == key))
         {
             return wanted;
         }
         *self.code_index.entry(key).or_insert_with(|| {
-            self.codes.push(fields);
+            self.codes.push(Attributes::from([
+                ("builtin_code", Attr::int(code, Scalar::I64)),
+                ("deprecated_builtin_code", Attr::int(code.min(127), Scalar::I64)),
+                ("custom_code", custom.cloned().unwrap_or(Attr::Unit)),
+                ("version", Attr::int(version, Scalar::I64)),
+            ]));
             self.codes.len() - 1
         })
     }
@@ -78,7 +78,7 @@ fn code_key(fields: &Attributes) -> (i64, Vec<u8>, i64) {
 /// Nothing is written unless the whole module can be.
 pub fn write(model: &Model, module: OpId, sink: &mut dyn Write) -> Result<()> {
     let mut written = 0;
-    for (offset, data) in lay_out(model, module)?.pieces {
+    for (offset, data) in lay_out(model, module)? {
         std::io::copy(&mut std::io::repeat(0).take(offset - written), sink)?;
         data.write_to(sink)?;
         written = offset + data.len();
@@ -88,10 +88,10 @@ pub fn write(model: &Model, module: OpId, sink: &mut dyn Write) -> Result<()> {
 
 /// The size of the file that [`write()`] would give. It reads no weights.
 pub fn written_size(model: &Model, module: OpId) -> Result<u64> {
-    Ok(lay_out(model, module)?.pieces.last().map_or(0, |(offset, data)| offset + data.len()))
+    Ok(lay_out(model, module)?.last().map_or(0, |(offset, data)| offset + data.len()))
 }
 
-fn lay_out(model: &Model, module: OpId) -> Result<Layout> {
+fn lay_out(model: &Model, module: OpId) -> Result<Pieces> {
     let attributes = &model[module].attributes;
     let mut fields =
         attributes.get(kept::MODEL).and_then(Attr::as_dict).cloned().unwrap_or_default();
@@ -102,6 +102,8 @@ fn lay_out(model: &Model, module: OpId) -> Result<Layout> {
         fields.get("operator_codes").into_iter().flat_map(Attr::dicts).cloned().collect();
     let mut shared = Shared {
         model,
+        builder: Builder::default(),
+        no_data: Blob::default(),
         subgraph_of: functions
             .iter()
             .enumerate()
@@ -153,34 +155,22 @@ fn lay_out(model: &Model, module: OpId) -> Result<Layout> {
     );
     fields.set("description", attributes.get(dialect::DESCRIPTION).cloned().unwrap_or(Attr::Unit));
     fields.set("operator_codes", Attr::array(shared.codes.iter().cloned().map(Attr::Dict)));
-    write_metadata(&mut shared, &mut fields, &metadata)?;
-
     let outside = attributes.get(kept::OUTSIDE_BUFFERS).and_then(Attr::as_ints).unwrap_or_default();
-    let outside = outside.into_iter().map(|index| index as usize).collect();
-    let mut file = File {
-        fields,
-        subgraphs,
-        buffers: Vec::new(),
-        outside,
-        all_outside: false,
-        trailer: Trailer::of(attributes),
-    };
-    file.buffers = shared.buffers.iter().map(|data| data.clone().unwrap_or_default()).collect();
-    let mut layout = file.layout()?;
-    if layout.flatbuffer_end > MOST_FLATBUFFER_BYTES {
+    let mut outside: FxHashSet<usize> = outside.into_iter().map(|index| index as usize).collect();
+    write_metadata(&mut shared, &mut fields, &metadata)?;
+    let inside = shared.buffers.iter().enumerate().filter(|(index, _)| !outside.contains(index));
+    let inside = inside.filter_map(|(_, data)| data.as_ref().filter(|data| !data.is_empty()));
+    let is_huge = file::is_huge(&shared.builder, &subgraphs, inside);
+    if is_huge {
         // LiteRT looks for this entry to know that the file is more than the flatbuffer.
         metadata.set("buffer_location", "outside flatbuffers".into());
-        let metadata_buffers = write_metadata(&mut shared, &mut file.fields, &metadata)?;
-        file.buffers = shared.buffers.into_iter().map(Option::unwrap_or_default).collect();
-        file.outside =
-            (0..file.buffers.len()).filter(|index| !metadata_buffers.contains(index)).collect();
-        file.all_outside = true;
-        layout = file.layout()?;
+        let metadata_buffers = write_metadata(&mut shared, &mut fields, &metadata)?;
+        outside =
+            (0..shared.buffers.len()).filter(|index| !metadata_buffers.contains(index)).collect();
     }
-    if layout.flatbuffer_end > MOST_FLATBUFFER_BYTES {
-        fail!("the model's tables and metadata alone pass the 2 GB that a flatbuffer can hold");
-    }
-    Ok(layout)
+    let Shared { builder, buffers, .. } = shared;
+    File { builder, fields, subgraphs, buffers, outside, is_huge, trailer: Trailer::of(attributes) }
+        .lay_out()
 }
 
 /// In subgraph order. The runtime starts at subgraph 0, which in a text is `main`.
@@ -260,146 +250,4 @@ fn control_dependencies(subgraphs: &[Subgraph]) -> Attr {
         bytes.push(number as u8);
     }
     Attr::Str(bytes.into())
-}
-
-struct File {
-    fields: Attributes,
-    subgraphs: Vec<Subgraph>,
-    buffers: Vec<Blob>,
-    /// The buffers that go after the flatbuffer.
-    outside: FxHashSet<usize>,
-    all_outside: bool,
-    trailer: Option<Trailer>,
-}
-
-#[derive(Default, PartialEq)]
-struct Offsets {
-    tables_end: u64,
-    flatbuffer_end: u64,
-    trailer: u64,
-}
-
-struct Layout {
-    flatbuffer_end: u64,
-    /// Each with its offset, in order.
-    pieces: Vec<(u64, Blob)>,
-}
-
-impl File {
-    /// The tables hold offsets that depend on their own size, so they are built until it settles.
-    fn layout(&self) -> Result<Layout> {
-        const MOST_ROUNDS: usize = 8;
-        let mut assumed = Offsets::default();
-        for _ in 0..MOST_ROUNDS {
-            let (root, after) = self.root(&assumed)?;
-            let encoded = builder::encode(&root, assumed.tables_end)?;
-            let tables_end = encoded.tables.len() as u64;
-            let flatbuffer_end = encoded
-                .vectors
-                .iter()
-                .fold(tables_end, |end, (_, data)| builder::vector_start(end) + data.len());
-            let end = after.iter().fold(flatbuffer_end, |end, (_, data)| {
-                end.next_multiple_of(ALIGNMENT) + data.len()
-            });
-            let found = Offsets {
-                tables_end,
-                flatbuffer_end,
-                trailer: self.trailer_offset(end).max(assumed.trailer),
-            };
-            if found == assumed {
-                let mut pieces = vec![(0, encoded.tables.into())];
-                for (offset, data) in encoded.vectors {
-                    pieces.extend([
-                        (offset - 4, (data.len() as u32).to_le_bytes().to_vec().into()),
-                        (offset, data),
-                    ]);
-                }
-                pieces.extend(after);
-                let mut offset = found.trailer;
-                for data in self
-                    .trailer
-                    .as_ref()
-                    .map_or(Ok(Vec::new()), |trailer| trailer.moved_to(offset))?
-                {
-                    offset += data.len();
-                    pieces.push((offset - data.len(), data));
-                }
-                return Ok(Layout { flatbuffer_end, pieces });
-            }
-            assumed = found;
-        }
-        fail!("the file's offsets do not settle")
-    }
-
-    /// Compiled code stays where it was if it can, and else keeps its place within a page.
-    fn trailer_offset(&self, end: u64) -> u64 {
-        const PAGE: u64 = 1 << 12;
-        let has_code = || {
-            self.subgraphs.iter().flat_map(|subgraph| &subgraph.operators).any(|op| op.is_dispatch)
-        };
-        match &self.trailer {
-            Some(trailer) if has_code() => {
-                trailer.offset + end.saturating_sub(trailer.offset).next_multiple_of(PAGE)
-            }
-            _ => end,
-        }
-    }
-
-    /// The root table, and the data that goes after the flatbuffer.
-    fn root(&self, assumed: &Offsets) -> Result<(Attributes, Vec<(u64, Blob)>)> {
-        let (mut after, mut end) = (Vec::new(), assumed.flatbuffer_end.max(1));
-        let mut place_outside = |data: &Blob| {
-            let offset = end.next_multiple_of(ALIGNMENT);
-            after.push((offset, data.clone()));
-            end = offset + data.len();
-            (Attr::int(offset as i64, Scalar::I64), Attr::int(data.len() as i64, Scalar::I64))
-        };
-        let buffers = self.buffers.iter().enumerate().map(|(index, data)| {
-            Attr::Dict(match (data.is_empty(), self.outside.contains(&index)) {
-                (true, _) => Attributes::default(),
-                (false, false) => [("data", data.clone().into())].into(),
-                (false, true) => {
-                    let (offset, size) = place_outside(data);
-                    [("offset", offset), ("size", size)].into()
-                }
-            })
-        });
-        let mut root = self.fields.clone();
-        root.set("buffers", Attr::array(buffers));
-        let shift = self
-            .trailer
-            .as_ref()
-            .map_or(0, |trailer| assumed.trailer as i64 - trailer.offset as i64);
-        let mut subgraphs = Vec::new();
-        for subgraph in &self.subgraphs {
-            let mut operators = Vec::new();
-            for operator in &subgraph.operators {
-                let mut fields = operator.fields.clone();
-                match &operator.custom_options {
-                    Some(options) if operator.is_dispatch && shift > 0 => {
-                        fields.set(
-                            "custom_options",
-                            trailer::move_dispatch_options(options, shift)?.into(),
-                        );
-                    }
-                    Some(options)
-                        if operator.options_outside
-                            || (self.all_outside && options.len() > Blob::CHUNK) =>
-                    {
-                        let (offset, size) = place_outside(options);
-                        fields.set("large_custom_options_offset", offset);
-                        fields.set("large_custom_options_size", size);
-                    }
-                    Some(options) => fields.set("custom_options", options.clone().into()),
-                    None => {}
-                }
-                operators.push(Attr::Dict(fields));
-            }
-            let mut fields = subgraph.fields.clone();
-            fields.set("operators", Attr::array(operators));
-            subgraphs.push(Attr::Dict(fields));
-        }
-        root.set("subgraphs", Attr::array(subgraphs));
-        Ok((root, after))
-    }
 }

@@ -1,16 +1,20 @@
 //! A function or a region to a subgraph.
 
+use super::builder::{Fields, Offset};
 use super::implied::is_implied;
 use super::write::Shared;
-use super::{kept, names, options, tensor, trailer};
+use super::write_tensor::write_tensor;
+use super::{kept, names, options, parameters, tensor, trailer};
 use crate::diagnostic::{Error, Result};
 use crate::ir::*;
 use crate::{fail, ops};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::fmt::Arguments;
 
 pub struct Subgraph {
-    /// Its table, but for the operators.
+    /// Its table, but for the tensors and the operators.
     pub fields: Attributes,
+    pub tensors: Vec<Offset>,
     pub operators: Vec<Operator>,
     /// Pairs of operators that must run in this order.
     pub control_edges: Vec<(usize, usize)>,
@@ -19,9 +23,15 @@ pub struct Subgraph {
     renumbered: FxHashMap<u32, usize>,
 }
 
-pub struct Operator {
-    pub fields: Attributes,
-    pub custom_options: Option<Blob>,
+pub enum Operator {
+    Encoded(Offset),
+    /// Where its options go depends on the size of the whole file.
+    Custom(Box<CustomOperator>),
+}
+
+pub struct CustomOperator {
+    pub fields: Fields,
+    pub options: Blob,
     pub options_outside: bool,
     pub is_dispatch: bool,
 }
@@ -36,16 +46,16 @@ impl Subgraph {
     }
 
     /// Tensor indices, with -1 for an operand that is left out.
-    fn indices(&self, model: &Model, values: &[ValueId]) -> Result<Attr> {
+    fn indices(&self, model: &Model, values: &[ValueId]) -> Result<Vec<i64>> {
         let index = |&value: &ValueId| match self.tensor_of(model, value) {
             Some(index) => Ok(index as i64),
             None if model[value].ty.is_none() => Ok(-1),
             None => fail!("it uses a value from outside its function"),
         };
-        Ok(Attr::ints(values.iter().map(index).collect::<Result<Vec<_>>>()?, Scalar::I32))
+        values.iter().map(index).collect()
     }
 
-    fn renumber_attr(&self, tensor: i64) -> Result<i64> {
+    pub fn renumber_attr(&self, tensor: i64) -> Result<i64> {
         match self.renumber(tensor) {
             _ if tensor < 0 => Ok(tensor),
             Some(index) => Ok(index as i64),
@@ -135,22 +145,23 @@ fn body(
             continue;
         }
         let position = subgraph.operators.len();
-        let before = model[id].operands.iter().filter(|&&value| model[value].ty.is_control());
+        let is_control = |&&value: &&ValueId| model[value].ty.is_control();
+        let before = model[id].operands.iter().filter(is_control);
         let before = before.filter_map(|&value| operator_of.get(&model[value].producer?));
         subgraph.control_edges.extend(before.map(|&before| (before, position)));
-        operator_of.insert(id, position);
+        operator_of.extend(model[id].results.iter().find(is_control).map(|_| (id, position)));
         let operator =
-            write_operator(shared, &subgraph, &mut tensors, op, &format!("{name}_{position}"));
+            write_operator(shared, &subgraph, &mut tensors, op, format_args!("{name}_{position}"));
         subgraph.operators.push(
             operator.map_err(|error| error.within(format_args!("`{}`", op.name)).at(op.offset))?,
         );
     }
     subgraph.fields = Attributes::from([
         ("name", name.into()),
-        ("inputs", subgraph.indices(model, inputs)?),
-        ("outputs", subgraph.indices(model, &outputs)?),
-        ("tensors", Attr::array(tensors.into_iter().map(Attr::Dict))),
+        ("inputs", Attr::ints(subgraph.indices(model, inputs)?, Scalar::I32)),
+        ("outputs", Attr::ints(subgraph.indices(model, &outputs)?, Scalar::I32)),
     ]);
+    subgraph.tensors = tensors;
     Ok(subgraph)
 }
 
@@ -191,6 +202,7 @@ fn number_tensors(model: &Model, values: &mut Vec<ValueId>) -> Subgraph {
     });
     Subgraph {
         fields: Attributes::default(),
+        tensors: Vec::new(),
         operators: Vec::new(),
         control_edges: Vec::new(),
         tensor_of,
@@ -198,137 +210,49 @@ fn number_tensors(model: &Model, values: &mut Vec<ValueId>) -> Subgraph {
     }
 }
 
-fn write_tensor(
-    shared: &mut Shared,
-    subgraph: &Subgraph,
-    id: ValueId,
-    statistics: Option<&Op>,
-) -> Result<Attributes> {
-    let (model, value) = (shared.model, &shared.model[id]);
-    let producer = model.producer(id).filter(|op| ops::is_constant(op));
-    let is = |mark| producer.is_some_and(|op| op.attr(mark).is_some());
-    let constant = ops::constant(model, id).filter(|_| !is(ops::UNSET));
-    let (stored, sparsity) = match constant.as_deref() {
-        Some(Constant { data: Data::Sparse(values, sparsity), .. }) => {
-            (Some(values), Some(&**sparsity))
-        }
-        _ => (constant.as_ref(), None),
-    };
-    if let Some(constant) = &constant
-        && (constant.ty.element_count(), names::element_code(&constant.ty).map(size_class))
-            != (value.ty.element_count(), names::element_code(&value.ty).map(size_class))
-    {
-        fail!("its value does not have its type");
-    }
-    let kept_data = value.extra.get(kept::DATA).and_then(Attr::as_blob);
-    let data = match stored {
-        // The runtime zeroes a variable itself, and refuses one that has data.
-        Some(_) if is(ops::IS_VARIABLE) && value.slot.is_none() => Blob::default(),
-        Some(constant) => tensor::encode(constant)?,
-        None if producer.is_some() && value.slot.is_none() => {
-            fail!("its values are not in the file")
-        }
-        None => kept_data.unwrap_or_default(),
-    };
-    let mut fields = tensor::write(value, sparsity)?;
-    if value.name.is_none() && value.slot.is_none() {
-        fields.set("name", format!("tensor_{}", subgraph.tensor_of[&id]).as_str().into());
-    }
-    if is(ops::IS_VARIABLE) {
-        fields.set("is_variable", true.into());
-    }
-    if let Some(quantization) = fields.get("quantization").and_then(Attr::as_dict) {
-        let mut quantization = quantization.clone();
-        renumber_scale_tensors(subgraph, &mut quantization)?;
-        if let Some(Attr::Elements(range)) =
-            statistics.and_then(|op| op.attr("axisStats").or(op.attr("layerStats")))
-        {
-            let range = range.numbers(0, u64::MAX)?;
-            let bound = |first| {
-                Attr::Numbers(
-                    range.iter().skip(first).step_by(2).map(|bound| bound.to_bits()).collect(),
-                    Scalar::F64,
-                )
-            };
-            quantization.set("min", bound(0));
-            quantization.set("max", bound(1));
-            quantization.set(
-                "quantized_dimension",
-                statistics.and_then(|op| op.attr("axis")).cloned().unwrap_or(Attr::Unit),
-            );
-        }
-        fields.set("quantization", Attr::Dict(quantization));
-    }
-    let wanted = value.slot.map(|slot| slot.buffer as usize).or(data.is_empty().then_some(0));
-    fields.set("buffer", Attr::int(shared.buffer(wanted, data) as i64, Scalar::I64));
-    Ok(fields)
-}
-
-/// TensorFlow writes the values of a `u8` constant with the type `i8`.
-fn size_class(code: i64) -> Option<(bool, u32, usize)> {
-    names::element_type(code)
-        .layout()
-        .map(|(scalar, parts)| (scalar.is_float(), scalar.bits(), parts))
-}
-
-/// Blockwise parameters name their scales and zero points by tensor index.
-fn renumber_scale_tensors(subgraph: &Subgraph, quantization: &mut Attributes) -> Result<()> {
-    let details =
-        quantization.get("details").and_then(Attr::as_dict).and_then(|union| union.iter().next());
-    let Some((table, Attr::Dict(mut fields))) =
-        details.cloned().filter(|(table, _)| table != "CustomQuantization")
-    else {
-        return Ok(());
-    };
-    for key in ["scales", "zero_points"] {
-        fields.set(
-            key,
-            Attr::int(subgraph.renumber_attr(fields.int(key).unwrap_or(0))?, Scalar::I32),
-        );
-    }
-    quantization.set("details", Attr::Dict([(table.as_str(), Attr::Dict(fields))].into()));
-    Ok(())
-}
-
 fn write_operator(
     shared: &mut Shared,
     subgraph: &Subgraph,
-    tensors: &mut Vec<Attributes>,
+    tensors: &mut Vec<Offset>,
     op: &Op,
-    name: &str,
+    name: Arguments,
 ) -> Result<Operator> {
     let model = shared.model;
     let Some(code) = names::op_code(&op.name) else { fail!("it has no TFLite form") };
     let (regions, captured) = write_regions(shared, op, name)?;
-    let mut fields = op.attr(kept::OPERATOR).and_then(Attr::as_dict).cloned().unwrap_or_default();
+    let kept = op.attr(kept::OPERATOR).and_then(Attr::as_dict).cloned().unwrap_or_default();
+    let mut fields = kept.entries().to_vec();
+    let mut set = |key, attr| fields.push((Name::new_static(key), attr));
     if let Some((union, table)) =
         options::write(model, op, &regions, &|function| shared.subgraph_of.get(function).copied())?
     {
-        fields.set(union, table);
+        set(union, table);
     }
     let custom = op.attr("custom_code").filter(|_| op.name == ops::CUSTOM);
     let code = shared.op_code(
-        fields.int("opcode_index").map(|index| index as usize),
+        kept.int("opcode_index").map(|index| index as usize),
         code,
         custom,
         ops::version(model, op),
     );
-    fields.set("opcode_index", Attr::int(code as i64, Scalar::I64));
+    set("opcode_index", Attr::int(code as i64, Scalar::I64));
     let given =
         op.operands.iter().rposition(|&value| !is_implied(model, value)).map_or(0, |last| last + 1);
-    fields.set("inputs", subgraph.indices(model, &[&op.operands[..given], &captured].concat())?);
+    let inputs = subgraph.indices(model, &[&op.operands[..given], &captured].concat())?;
+    set("inputs", Attr::ints(inputs, Scalar::I32));
 
     let mut add_tensor = |ty: &Type, role: &str| -> Result<i64> {
         let value = Value { name: Some(format!("{name}_{role}").into()), ..Value::new(ty.clone()) };
-        tensors.push(tensor::write(&value, None)?);
+        let fields = tensor::write(&value, parameters::write(&value)?, None)?;
+        tensors.push(shared.builder.table("Tensor", &fields)?);
         Ok(tensors.len() as i64 - 1)
     };
-    let mut outputs = subgraph.indices(model, &op.results)?.as_ints().unwrap_or_default();
+    let mut outputs = subgraph.indices(model, &op.results)?;
     for (position, &value) in captured.iter().enumerate().filter(|_| op.name == "tfl.while") {
         outputs.push(add_tensor(&model[value].ty, &format!("carried_{position}"))?);
     }
-    fields.set("outputs", Attr::ints(outputs, Scalar::I32));
-    let intermediates: Vec<i64> = match fields.get("intermediates").and_then(Attr::as_ints) {
+    set("outputs", Attr::ints(outputs, Scalar::I32));
+    let intermediates: Vec<i64> = match kept.get("intermediates").and_then(Attr::as_ints) {
         Some(kept) => {
             kept.into_iter().map(|tensor| subgraph.renumber_attr(tensor)).collect::<Result<_>>()?
         }
@@ -340,24 +264,35 @@ fn write_operator(
         }
     };
     if !intermediates.is_empty() {
-        fields.set("intermediates", Attr::ints(intermediates, Scalar::I32));
+        set("intermediates", Attr::ints(intermediates, Scalar::I32));
     }
-    let custom_options =
-        op.attr("custom_option").cloned().or_else(|| fields.remove("custom_options"));
-    let custom_options = custom_options
+    set("custom_options", Attr::Unit);
+    let options = op
+        .attr("custom_option")
+        .or(kept.get("custom_options"))
         .map(|attr| attr.as_blob().ok_or_else(|| Error::new("its `custom_option` is not bytes")))
         .transpose()?;
-    Ok(Operator {
+    let Some(options) = options.filter(|options| !options.is_empty()) else {
+        return shared.builder.table("Operator", &fields).map(Operator::Encoded);
+    };
+    Ok(Operator::Custom(Box::new(CustomOperator {
         fields,
-        custom_options: custom_options.filter(|options| !options.is_empty()),
+        options,
         options_outside: op.attr(kept::OUTSIDE_OPTIONS).is_some(),
         is_dispatch: op.text("custom_code") == Some(trailer::DISPATCH_OP),
-    })
+    })))
 }
 
 /// The subgraph of each region, and the outer values that the op must now pass to them.
-fn write_regions(shared: &mut Shared, op: &Op, name: &str) -> Result<(Vec<usize>, Vec<ValueId>)> {
+fn write_regions(
+    shared: &mut Shared,
+    op: &Op,
+    name: Arguments,
+) -> Result<(Vec<usize>, Vec<ValueId>)> {
     let model = shared.model;
+    if op.regions.is_empty() {
+        return Ok(Default::default());
+    }
     let mut captured = captured(model, &op.blocks().collect::<Vec<_>>());
     captured.retain(|&value| !is_constant(model, value));
     if !captured.is_empty() && !matches!(op.name.as_str(), "tfl.while" | "tfl.if") {

@@ -97,7 +97,7 @@ impl Workspace {
         let (mut details, unit) = match selection {
             Selection::Op(number) => {
                 let op = self.numbered_op(view.function, number).ok_or_else(missing)?;
-                (self.op_details(view.function, op), outline.unit_of.get(&op).copied())
+                (self.op_details(view.function, op), outline.unit_of(op))
             }
             Selection::Unit(unit) => {
                 let details = match &outline.units.get(unit as usize).ok_or_else(missing)?.kind {

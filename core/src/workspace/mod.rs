@@ -103,7 +103,7 @@ impl FunctionInfo {
 }
 
 fn is_scope(op: &Op) -> bool {
-    op.is_function() || op.name == MODULE
+    op.results.is_empty() && (op.is_function() || op.name == MODULE)
 }
 
 impl Workspace {

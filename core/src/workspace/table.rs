@@ -183,8 +183,8 @@ impl Workspace {
             (self.matching_ops(&self.functions[view.function], query)?, &self.outline().outline);
         let mut units: Vec<u32> = ops
             .iter()
-            .filter_map(|op| outline.unit_of.get(op))
-            .flat_map(|&unit| outline.ancestry(unit))
+            .filter_map(|&op| outline.unit_of(op))
+            .flat_map(|unit| outline.ancestry(unit))
             .collect();
         units.sort_unstable();
         units.dedup();

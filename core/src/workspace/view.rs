@@ -111,8 +111,9 @@ impl Workspace {
     fn scope(&self, op: OpId) -> &str {
         let name =
             self.model[op].results.first().and_then(|&result| self.model[result].name.as_deref());
-        let first = name.unwrap_or_default().split(';').next().unwrap_or_default();
-        first.rsplit_once('/').map_or("", |(scope, _)| scope.trim_start_matches('/'))
+        let (name, bytes) = (name.unwrap_or_default(), name.unwrap_or_default().as_bytes());
+        let first = &bytes[..memchr::memchr(b';', bytes).unwrap_or(bytes.len())];
+        name[..first.iter().rposition(|&byte| byte == b'/').unwrap_or(0)].trim_start_matches('/')
     }
 
     /// Regions start open, but for the arithmetic inside a reduction. A group starts open if it

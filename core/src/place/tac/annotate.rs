@@ -37,12 +37,13 @@ impl Filters {
             .flat_map(|document| model.descendants(document.module, |_| true));
         let matches =
             |filter: &Option<Regex>, name: &str| filter.as_ref().map(|regex| regex.is_match(name));
+        let has_op_filter = self.skip_op.is_some() || self.only_op.is_some();
         for function in all.filter(|&op| model[op].is_function()) {
             let name = model[function].text("sym_name").unwrap_or_default();
             let is_skipped = matches(&self.skip_function, name) == Some(true);
             let is_included = matches(&self.include_function, name) == Some(true);
             for id in model.descendants(function, |op| !op.is_function()) {
-                let name = location_name(model, id);
+                let name = if has_op_filter { location_name(model, id) } else { "" };
                 skipped[id.index()] = ((skipped[id.index()] || is_skipped) && !is_included)
                     || matches(&self.skip_op, name) == Some(true)
                     || matches(&self.only_op, name) == Some(false);
@@ -106,7 +107,7 @@ pub fn annotate(model: &mut Model, options: &Options) {
     let (placements, skipped) = place(model, &scope, options);
     for &id in &scope.ops {
         if scope.is_open[id.index()] && is_work(&model[id]) && !skipped[id.index()] {
-            let inference_type = ops::precision(model, id).inference_type;
+            let inference_type = ops::inference_type(model, id);
             Label { device: placements[id.index()].device.clone(), inference_type }
                 .write(&mut model[id]);
         }

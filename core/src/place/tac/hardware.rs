@@ -17,10 +17,6 @@ pub const NO_FORMULA: f32 = 1e6;
 const NO_STATIC_SHAPE: f32 = 1e4;
 const NNAPI_ADVANTAGE: f32 = 5.0;
 
-const FREE_ON_GPU: &str = "abs average_pool_2d cos custom div exp hard_swish log logistic \
-    max_pool_2d maximum mean minimum mirror_pad pad pow prelu relu relu6 rsqrt sin slice softmax \
-    space_to_depth sqrt square squared_difference strided_slice tanh transpose transpose_conv";
-
 /// What the CPU and the GPU charge for each unit of an op's work.
 fn rates(name: &str) -> (Option<f32>, Option<f32>) {
     match name {
@@ -29,7 +25,12 @@ fn rates(name: &str) -> (Option<f32>, Option<f32>) {
         }
         "concatenation" | "reshape" => (Some(0.5), Some(0.2)),
         "pack" => (Some(0.5), None),
-        _ => (None, FREE_ON_GPU.split_ascii_whitespace().any(|free| free == name).then_some(0.0)),
+        "abs" | "average_pool_2d" | "cos" | "custom" | "div" | "exp" | "hard_swish" | "log"
+        | "logistic" | "max_pool_2d" | "maximum" | "mean" | "minimum" | "mirror_pad" | "pad"
+        | "pow" | "prelu" | "relu" | "relu6" | "rsqrt" | "sin" | "slice" | "softmax"
+        | "space_to_depth" | "sqrt" | "square" | "squared_difference" | "strided_slice"
+        | "tanh" | "transpose" | "transpose_conv" => (None, Some(0.0)),
+        _ => (None, None),
     }
 }
 
@@ -64,7 +65,7 @@ pub fn refusal(model: &Model, id: OpId, device: &str) -> Option<String> {
     if rates(tfl_name(op)).1.is_none() {
         return Some(format!("TAC's GPU has no `{}`", ops::short_name(op)));
     }
-    let inference_type = ops::precision(model, id).inference_type;
+    let inference_type = ops::inference_type(model, id);
     (inference_type != InferenceType::Float)
         .then(|| format!("it is {}; TAC's GPU takes only FLOAT", inference_type.name()))
 }
@@ -73,10 +74,8 @@ pub fn op_cost(model: &Model, id: OpId, device: &str) -> f32 {
     let (op, name) = (&model[id], tfl_name(&model[id]));
     let priced =
         |rate: f32| work(model, op, name).map_or(NO_STATIC_SHAPE, |work| rate * work as f32);
-    let on_cpu = |rate| {
-        priced(rate)
-            * if is_quantized(ops::precision(model, id).inference_type) { 0.3 } else { 1.0 }
-    };
+    let on_cpu =
+        |rate| priced(rate) * if is_quantized(ops::inference_type(model, id)) { 0.3 } else { 1.0 };
     match (device, rates(name)) {
         _ if !is_work(op) || retype::is_conversion(op) => 0.0,
         (HOST, (rate, _)) => rate.map_or(NO_FORMULA, on_cpu),

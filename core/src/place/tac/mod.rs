@@ -136,7 +136,7 @@ impl Label {
     /// From an op's own attributes.
     fn of(model: &Model, id: OpId) -> Option<Self> {
         let device = model[id].text(DEVICE)?.to_ascii_uppercase().into();
-        Some(Self { device, inference_type: ops::precision(model, id).inference_type })
+        Some(Self { device, inference_type: ops::inference_type(model, id) })
     }
 
     pub fn write(&self, op: &mut Op) {

@@ -79,7 +79,7 @@ impl<'m> Annotated<'m> {
         let is_placed = placement.basis != Basis::None && !self.is_skipped[id.index()];
         (is_placed && super::is_work(op) && !op.is_function() && op.name != CALL).then(|| Label {
             device: placement.device.clone(),
-            inference_type: ops::precision(self.model, id).inference_type,
+            inference_type: ops::inference_type(self.model, id),
         })
     }
 
