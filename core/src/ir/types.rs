@@ -2,7 +2,7 @@
 
 use super::{Name, Scalar};
 use smol_str::format_smolstr;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 /// The size of a dimension that is known only at run time.
 pub const DYNAMIC: i64 = -1;
@@ -73,11 +73,12 @@ impl Quantized {
 
     /// Over the storage type's whole range, standing for f32.
     pub fn new(storage: Scalar, scales: Option<Scales>) -> Self {
+        static F32: LazyLock<Type> = LazyLock::new(|| Scalar::F32.into());
         Self {
             storage,
             spells_sign: false,
             range: Self::full_range(storage),
-            expressed: Scalar::F32.into(),
+            expressed: F32.clone(),
             scales,
         }
     }

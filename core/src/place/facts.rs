@@ -98,7 +98,10 @@ impl Case<'_> {
     fn tensor_fact(&self, value: ValueId, fact: Fact) -> Option<Answer> {
         let model = self.graph.model;
         let ty = &model[value].ty;
-        let scales = || ty.quantized()?.scales.as_ref();
+        let scales = || {
+            self.graph.is_particular.set(true);
+            ty.quantized()?.scales.as_ref()
+        };
         let text = |text: Name| Some(Answer::Text(text));
         // A dynamic dimension starts as 1.
         let sizes = || Some(ty.shape()?.iter().map(|size| size.unsigned_abs()));

@@ -40,7 +40,8 @@ pub struct Graph<'m> {
     /// Results that the runtime computes once, while preparing.
     folded: FxHashSet<ValueId>,
     weights: Weights,
-    /// Set when an answer depends on more than an op's form: on values, readers or a required version.
+    /// Set when an answer depends on more than an op's form: on values, scales, readers or a
+    /// required version.
     pub is_particular: Cell<bool>,
 }
 

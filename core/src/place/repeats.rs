@@ -2,7 +2,7 @@
 
 use super::graph::Graph;
 use super::support::Support;
-use crate::ir::{Name, Op};
+use crate::ir::{Granularity, Name, Op, Quantized};
 use crate::ops;
 use rustc_hash::FxHashMap;
 
@@ -30,16 +30,33 @@ impl Repeats {
         refusal
     }
 
-    /// False for an op with a quantized tensor, whose scales are its own, or a sparse one.
+    /// False for an op whose answer is its own, such as one with a sparse tensor.
     fn describe(&mut self, graph: &Graph, op: &Op) -> bool {
         self.form.clear();
         self.form.extend([op.properties.address(), op.attributes.address(), op.operands.len()]);
         for &value in op.operands.iter().chain(&op.results) {
             let (ty, producer) = (&graph.model[value].ty, graph.model.producer(value));
-            if ty.quantized().is_some() || producer.is_some_and(|op| op.name == ops::SPARSE_CONST) {
+            if producer.is_some_and(|op| op.operands.is_empty() && op.attr("s_param").is_some()) {
                 return false;
             }
-            self.form.push(ty.address());
+            match (ty.quantized(), ty.shape()) {
+                (None, _) => self.form.push(ty.address()),
+                // Its scales are no part of the form, but a version that is worked out depends on them.
+                (Some(Quantized { storage, scales: Some(scales), .. }), Some(shape))
+                    if op.attr(ops::VERSION).is_some()
+                        && !matches!(scales.granularity, Granularity::Blocks { .. }) =>
+                {
+                    let is_per_axis = scales.scales.len() > 1;
+                    self.form.extend([
+                        shape.len(),
+                        storage.bits() as usize,
+                        storage.is_unsigned().into(),
+                        is_per_axis.into(),
+                    ]);
+                    self.form.extend(shape.iter().map(|&size| size as usize));
+                }
+                _ => return false,
+            }
         }
         for &value in &op.operands {
             let facts = [

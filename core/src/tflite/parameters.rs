@@ -5,6 +5,9 @@ use crate::diagnostic::Result;
 use crate::fail;
 use crate::ir::*;
 
+/// What a type with scales implies.
+const SCALE_FIELDS: [&str; 3] = ["scale", "zero_point", "quantized_dimension"];
+
 /// With the reason, if the parameters make no sense.
 pub fn read(
     table: Table,
@@ -12,39 +15,34 @@ pub fn read(
     shape: Option<&[i64]>,
     keep: &mut impl FnMut(&'static str, Attr),
 ) -> Result<(Type, Option<String>)> {
-    let mut fields = table.rest(&[])?;
-    let scales: Vec<f64> = match fields.get("scale") {
-        Some(Attr::Numbers(bits, _)) => bits.iter().map(|&bits| Float::F32.decode(bits)).collect(),
-        _ => Vec::new(),
-    };
     let integer = stored
         .storage()
         .filter(|storage| !storage.is_float() && (2..=32).contains(&storage.bits()));
-    let (mut element, mut warning) = (stored, None);
-    if let Some(storage) = integer.filter(|_| !scales.is_empty() || fields.get("details").is_some())
-    {
-        let zero_points = fields.get("zero_point").and_then(Attr::as_ints).unwrap_or_default();
-        let axis = fields.int("quantized_dimension").unwrap_or(0);
-        let scales = match fields.get("details") {
-            Some(_) => None,
-            None => check_scales(scales, zero_points, axis, shape)
+    let (scales, has_details) = (table.ints("scale")?, table.table("details")?.is_some());
+    let (mut element, mut warning, mut implied) = (stored, None, Vec::new());
+    let mut lacks_zero_points = false;
+    if let Some(storage) = integer.filter(|_| !scales.is_empty() || has_details) {
+        let (zero_points, axis) = (table.ints("zero_point")?, table.int("quantized_dimension")?);
+        let is_paired = zero_points.len() == scales.len();
+        let scales = scales.into_iter().map(|bits| Float::F32.decode(bits as u64)).collect();
+        let scales = match has_details {
+            true => None,
+            false => check_scales(scales, zero_points, axis, shape)
                 .map_err(|reason| warning = Some(reason))
                 .ok(),
         };
         if let Some(scales) = &scales {
-            let implied = scale_fields(scales);
-            fields = fields
-                .iter()
-                .filter(|(key, attr)| implied.get(key) != Some(attr))
-                .cloned()
-                .collect();
-            for (key, _) in
-                implied.iter().filter(|(key, attr)| !table.has(key) && attr.as_int() != Some(0))
-            {
-                fields.set(key, Attr::Unit);
-            }
+            let says_the_same = [true, is_paired, axis == axis_of(scales)];
+            implied.extend(
+                SCALE_FIELDS.into_iter().zip(says_the_same).filter(|at| at.1).map(|at| at.0),
+            );
+            lacks_zero_points = !table.has("zero_point");
         }
         element = Quantized::new(storage, scales).into();
+    }
+    let mut fields = table.rest(&implied)?;
+    if lacks_zero_points {
+        fields.set("zero_point", Attr::Unit);
     }
     if !fields.is_empty() {
         keep("quantization", Attr::Dict(fields));
@@ -84,11 +82,14 @@ fn check_scales(
     Ok(Scales { granularity, scales, zero_points })
 }
 
+fn axis_of(scales: &Scales) -> i64 {
+    if let Granularity::Axis(axis) = scales.granularity { axis as i64 } else { 0 }
+}
+
 fn scale_fields(scales: &Scales) -> Attributes {
-    let axis = if let Granularity::Axis(axis) = scales.granularity { axis } else { 0 };
     let bits = scales.scales.iter().map(|&scale| Float::F32.encode(scale));
     Attributes::from([
-        ("quantized_dimension", Attr::int(axis as i64, Scalar::I32)),
+        ("quantized_dimension", Attr::int(axis_of(scales), Scalar::I32)),
         ("scale", Attr::Numbers(bits.collect(), Scalar::F32)),
         ("zero_point", Attr::ints(scales.zero_points.iter().copied(), Scalar::I64)),
     ])
@@ -127,6 +128,8 @@ pub fn write(value: &Value) -> Result<Attr> {
         (_, Some(Attr::Unit)) => return Ok(Attr::Unit),
         _ => Attributes::default(),
     };
-    let kept = kept.and_then(Attr::as_dict).into_iter().flat_map(Attributes::iter);
-    Ok(Attr::Dict(implied.iter().chain(kept).cloned().collect()))
+    Ok(Attr::Dict(match kept.and_then(Attr::as_dict) {
+        Some(kept) => implied.iter().chain(kept.iter()).cloned().collect(),
+        None => implied,
+    }))
 }

@@ -67,6 +67,16 @@ struct Copies {
 }
 
 impl Net {
+    pub fn cost(&self, chosen: impl Fn(usize) -> Choice) -> u64 {
+        let start =
+            self.from.map(&chosen).map_or((0, self.form), |from| (from.device, from.writes));
+        let (mut copies, paid) = self.make(start.0, start.1);
+        let readers = self.readers.iter().map(|&node| chosen(node));
+        readers
+            .map(|to| self.read(&mut copies, to.device, to.reads))
+            .fold(paid, u64::saturating_add)
+    }
+
     /// The tensor as it is made, and what it pays to be an output.
     fn make(&self, device: u8, form: u8) -> (Copies, u64) {
         let mut copies = Copies { form, devices: 1 << device, forms: 1 << form };
@@ -76,8 +86,8 @@ impl Net {
 
     fn read(&self, copies: &mut Copies, device: u8, form: u8) -> u64 {
         let [from, to] = [copies.form, form].map(|form| self.conversion[usize::from(form)]);
-        let paid = u64::from(copies.devices & 1 << device == 0) * self.transfer
-            + u64::from(copies.forms & 1 << form == 0) * from.max(to);
+        let paid = (u64::from(copies.devices & 1 << device == 0) * self.transfer)
+            .saturating_add(u64::from(copies.forms & 1 << form == 0) * from.max(to));
         copies.devices |= 1 << device;
         copies.forms |= 1 << form;
         paid
@@ -112,13 +122,7 @@ impl Problem {
     pub fn cost(&self, picks: &[usize]) -> Option<u64> {
         let partitions = partition::count(&self.is_delegated(picks), &self.waits);
         let chosen = |node: usize| self.choices[node][picks[node]];
-        let moves = self.nets.iter().map(|net| {
-            let start =
-                net.from.map(chosen).map_or((0, net.form), |from| (from.device, from.writes));
-            let (mut copies, paid) = net.make(start.0, start.1);
-            let readers = net.readers.iter().map(|&node| chosen(node));
-            paid + readers.map(|to| net.read(&mut copies, to.device, to.reads)).sum::<u64>()
-        });
+        let moves = self.nets.iter().map(|net| net.cost(chosen));
         let own = (0..picks.len()).map(|node| chosen(node).cost);
         let cost = own.chain(moves).sum::<u64>() + partitions as u64 * self.partition_price;
         self.cap.is_none_or(|cap| partitions <= cap).then_some(cost)

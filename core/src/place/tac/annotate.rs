@@ -2,7 +2,7 @@
 
 use super::{DEVICE, Label, Options, SKIP, hardware, is_work};
 use crate::diagnostic::{Error, Result};
-use crate::ir::{Attr, Model, OpId};
+use crate::ir::{Attr, Model, Name, OpId};
 use crate::ops;
 use crate::place::{Basis, Cause, HOST, Placement, Scope};
 use regex_lite::Regex;
@@ -88,7 +88,7 @@ pub(super) fn place(
             continue;
         }
         let mut reason = None;
-        let takes = |device: &&crate::ir::Name| {
+        let takes = |device: &&Name| {
             hardware::refusal(model, id, device)
                 .map(|refusal| reason.get_or_insert(refusal))
                 .is_none()

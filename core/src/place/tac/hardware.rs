@@ -2,7 +2,7 @@
 
 use super::{is_quantized, is_work};
 use crate::ir::edit::Editor;
-use crate::ir::{Model, Op, OpId, ValueId};
+use crate::ir::{Model, Name, Op, OpId, ValueId};
 use crate::ops::{self, InferenceType};
 use crate::place::HOST;
 use crate::place::rewrite::draft::{Draft, Pattern, Twins, claim_results, release_labels};
@@ -56,18 +56,18 @@ fn tfl_name(op: &Op) -> &str {
 }
 
 /// Why the device does not take the op.
-pub fn refusal(model: &Model, id: OpId, device: &str) -> Option<String> {
-    let op = &model[id];
+pub fn refusal(model: &Model, id: OpId, device: &str) -> Option<Name> {
+    let (op, reason) = (&model[id], |pieces: &[&str]| Name::from(pieces.concat()));
     if device != GPU || retype::is_conversion(op) || !is_work(op) {
         let is_foreign = device != HOST && is_work(op) && op.dialect() != "tfl";
-        return is_foreign.then(|| format!("TAC's {device} has no `{}`", op.name));
+        return is_foreign.then(|| reason(&["TAC's ", device, " has no `", &op.name, "`"]));
     }
     if rates(tfl_name(op)).1.is_none() {
-        return Some(format!("TAC's GPU has no `{}`", ops::short_name(op)));
+        return Some(reason(&["TAC's GPU has no `", ops::short_name(op), "`"]));
     }
     let inference_type = ops::inference_type(model, id);
     (inference_type != InferenceType::Float)
-        .then(|| format!("it is {}; TAC's GPU takes only FLOAT", inference_type.name()))
+        .then(|| reason(&["it is ", inference_type.name(), "; TAC's GPU takes only FLOAT"]))
 }
 
 pub fn op_cost(model: &Model, id: OpId, device: &str) -> f32 {

@@ -2,6 +2,7 @@
 
 mod alternatives;
 mod annotate;
+mod clusters;
 mod hardware;
 mod optimal;
 mod pick;

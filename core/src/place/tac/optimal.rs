@@ -95,7 +95,7 @@ pub fn compare(model: &Model, options: &Options, pins: &Pins) -> Result<Comparis
             let (choices, labels) = (&mut table.problem.choices[node], &mut table.labels[node]);
             let (before, why_not) =
                 (choices.clone(), annotated.placements[table.ops[node].index()].reason());
-            pin.apply(choices, &table.devices, why_not)?;
+            pin.apply(choices, &table.devices.0, why_not)?;
             let place = |pick: usize| choices.iter().position(|choice| *choice == before[pick]);
             *labels = (0..before.len())
                 .filter(|&pick| place(pick).is_some())

@@ -1,5 +1,6 @@
 //! Turns each cluster of ops with one device and inference type into a function.
 
+use super::clusters::{self, FINGERPRINT};
 use super::{INTERFACE, Label, Options, functions};
 use crate::ir::{
     Attr, BlockId, CALL, FUNCTION, Model, Op, OpId, RETURN, Scalar, TypeKind, Value, ValueId,
@@ -7,101 +8,38 @@ use crate::ir::{
 use crate::ops;
 use crate::place::{HOST, graph};
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 
-const FINGERPRINT: &str = "tac.custom_options_fingerprint";
 const COMPILER_VERSION: &str = "tac.delegate_compiler_version";
 
 /// A cluster, or one op that joins none.
-#[derive(Default)]
-pub struct Unit {
-    pub ops: Vec<OpId>,
+struct Unit {
+    ops: Vec<OpId>,
     /// That of its first op.
-    pub label: Option<Label>,
-    last_position: usize,
-    successors: FxHashSet<usize>,
+    label: Option<Label>,
 }
 
-/// The cluster that ops of one key join, and the units that depend on it.
-#[derive(Default)]
-struct Open {
-    unit: usize,
-    dependents: FxHashSet<usize>,
-}
-
-/// A block's ops in an order in which they can run. Each op joins the latest cluster of its key
-/// unless that would close a cycle.
-pub fn units(
+/// A block's ops, in an order in which they can run.
+fn units(
     model: &Model,
     block: BlockId,
     options: &Options,
     label: &dyn Fn(OpId) -> Option<Label>,
 ) -> Vec<Unit> {
-    let (mut units, mut unit_of) = (Vec::<Unit>::new(), FxHashMap::<OpId, usize>::default());
-    let (mut open, mut last_effect) = (FxHashMap::<_, Open>::default(), None);
-    for (position, &id) in model[block].ops.iter().enumerate() {
+    let (listed, mut waits) = (&model[block].ops, graph::Waits::default());
+    let (mut node_of, mut last_effect) = (FxHashMap::<OpId, usize>::default(), None);
+    for (node, &id) in listed.iter().enumerate() {
         let producers =
-            graph::operands(model, id).filter_map(|value| unit_of.get(&model[value].producer?));
-        let mut before: Vec<usize> = producers.copied().collect();
-        let has_effects = ops::has_side_effects(model, &model[id]);
-        before.extend(last_effect.filter(|_| has_effects));
-        let label = label(id);
-        let key = label.as_ref().map(|label| {
-            let inference_type =
-                (!options.ignore_inference_type).then_some(label.inference_type as u8);
-            (
-                label.device.clone(),
-                inference_type,
-                model[id].attr(FINGERPRINT).map(|attr| format!("{attr:?}")),
-            )
-        });
-        let latest = key.as_ref().and_then(|key| open.get(key));
-        let joined =
-            latest.filter(|latest| !before.iter().any(|unit| latest.dependents.contains(unit)));
-        let unit = joined.map_or(units.len(), |latest| latest.unit);
-        if unit == units.len() {
-            units.push(Unit { label, ..Unit::default() });
-            open.extend(key.map(|key| (key, Open { unit, ..Open::default() })));
-        }
-        units[unit].ops.push(id);
-        units[unit].last_position = position;
-        unit_of.insert(id, unit);
-        last_effect = if has_effects { Some(unit) } else { last_effect };
-        before.retain(|&earlier| earlier != unit && units[earlier].successors.insert(unit));
-        for cluster in open.values_mut() {
-            let depends = before
-                .iter()
-                .any(|earlier| *earlier == cluster.unit || cluster.dependents.contains(earlier));
-            let mut pending = Vec::from_iter(depends.then_some(unit));
-            while let Some(unit) = pending.pop() {
-                if cluster.dependents.insert(unit) {
-                    pending.extend(&units[unit].successors);
-                }
-            }
-        }
+            graph::operands(model, id).filter_map(|value| node_of.get(&model[value].producer?));
+        let effect = ops::has_side_effects(model, &model[id]).then(|| last_effect.replace(node));
+        waits.push(producers.copied().chain(effect.flatten()));
+        node_of.insert(id, node);
     }
-    in_running_order(units)
-}
-
-/// A cluster runs where its last op stood, and what reads it moves after it.
-fn in_running_order(mut units: Vec<Unit>) -> Vec<Unit> {
-    let mut waiting = vec![0; units.len()];
-    units.iter().flat_map(|unit| &unit.successors).for_each(|&next| waiting[next] += 1);
-    let sources = (0..units.len()).filter(|&unit| waiting[unit] == 0);
-    let mut ready: BinaryHeap<_> =
-        sources.map(|unit| Reverse((units[unit].last_position, unit))).collect();
-    let mut ordered = Vec::with_capacity(units.len());
-    while let Some(Reverse((_, index))) = ready.pop() {
-        let unit = std::mem::take(&mut units[index]);
-        for &next in &unit.successors {
-            waiting[next] -= 1;
-            ready
-                .extend((waiting[next] == 0).then_some(Reverse((units[next].last_position, next))));
-        }
-        ordered.push(unit);
-    }
-    ordered
+    let labels: Vec<Option<Label>> = listed.iter().map(|&id| label(id)).collect();
+    let unit = |nodes: Vec<usize>| Unit {
+        label: labels[nodes[0]].clone(),
+        ops: nodes.into_iter().map(|node| listed[node]).collect(),
+    };
+    clusters::of(model, listed, &waits, &labels, options).into_iter().map(unit).collect()
 }
 
 /// Ops and the ops inside them.

@@ -4,6 +4,7 @@ use super::pick::{self, Alternative};
 use super::{INTERFACE, Label, Options, Pass, annotate, hardware};
 use crate::ir::{BlockId, CALL, Model, Name, OpId};
 use crate::ops;
+use crate::place::cost::Flow;
 use crate::place::graph::Graph;
 use crate::place::profile::Weights;
 use crate::place::solve::{Choice, DEVICES, Net, Problem};
@@ -92,30 +93,23 @@ impl<'m> Annotated<'m> {
 }
 
 /// One block's problem. Its nodes are the ops that have a label, and it starts with that choice.
-pub struct Table<'m> {
-    pub graph: Graph<'m>,
+pub struct Table {
     pub ops: Vec<OpId>,
-    pub devices: Vec<Name>,
+    pub devices: Devices,
     /// By node and choice.
     pub labels: Vec<Vec<Label>>,
     pub problem: Problem,
 }
 
-impl<'m> Table<'m> {
-    pub fn new(annotated: &Annotated<'m>, block: BlockId, options: &Options) -> Self {
+impl Table {
+    pub fn new(annotated: &Annotated, block: BlockId, options: &Options) -> Self {
         let (model, graph) = (annotated.model, Graph::new(annotated.model, block, Weights::Ops));
         let flows = cost::flows(&graph);
-        let others = options.devices.iter().filter(|&device| device != HOST).cloned();
-        let devices = [HOST.into()].into_iter().chain(others).collect();
-        let mut table = Self {
-            ops: Vec::new(),
-            devices,
-            labels: Vec::new(),
-            problem: Problem::default(),
-            graph,
-        };
-        let mut index = vec![None; table.graph.nodes.len()];
-        for (node, id) in table.graph.nodes.clone().into_iter().enumerate() {
+        let devices = Devices::new(options);
+        let mut table =
+            Self { ops: Vec::new(), devices, labels: Vec::new(), problem: Problem::default() };
+        let mut index = vec![None; graph.nodes.len()];
+        for (node, &id) in graph.nodes.iter().enumerate() {
             let Some(label) = annotated.label(id) else { continue };
             index[node] = Some(table.ops.len());
             table.ops.push(id);
@@ -124,30 +118,15 @@ impl<'m> Table<'m> {
             table.problem.waits.push([]);
             table.offer(table.ops.len() - 1, annotated.cost(id, &label), label);
         }
-        // As in TAC, inputs, outputs and what passes through an op with no label move for free.
-        for flow in flows {
-            let Some(from) = flow.from.and_then(|node| index[node]) else { continue };
-            table.problem.nets.push(Net {
-                from: Some(from),
-                readers: flow.readers.iter().filter_map(|&node| index[node]).collect(),
-                transfer: whole(hardware::transfer_cost(model, &[flow.value])),
-                conversion: hardware::conversion_costs(model, &[flow.value]).map(whole),
-                ..Net::default()
-            });
-        }
+        table.problem.nets =
+            flows.into_iter().filter_map(|flow| net(model, flow, &index)).collect();
         table.problem.clamp();
         table
     }
 
     /// Returns the choice's index.
     pub fn offer(&mut self, node: usize, cost: f64, label: Label) -> usize {
-        let known = self.devices.iter().position(|device| *device == label.device);
-        self.devices.extend(
-            (known.is_none() && self.devices.len() < DEVICES).then(|| label.device.clone()),
-        );
-        let (device, form) =
-            (known.unwrap_or(self.devices.len() - 1) as u8, hardware::form(label.inference_type));
-        let choice = Choice { device, reads: form, writes: form, cost: whole(cost) };
+        let choice = self.devices.choice(&label, cost);
         let choices = &mut self.problem.choices[node];
         choices.iter().position(|other| *other == choice).unwrap_or_else(|| {
             choices.push(choice);
@@ -155,6 +134,36 @@ impl<'m> Table<'m> {
             choices.len() - 1
         })
     }
+}
+
+/// The solver's devices, by number.
+pub struct Devices(pub Vec<Name>);
+
+impl Devices {
+    pub fn new(options: &Options) -> Self {
+        let others = options.devices.iter().filter(|&device| device != HOST).cloned();
+        Self([HOST.into()].into_iter().chain(others).collect())
+    }
+
+    pub fn choice(&mut self, label: &Label, cost: f64) -> Choice {
+        let known = self.0.iter().position(|device| *device == label.device);
+        self.0.extend((known.is_none() && self.0.len() < DEVICES).then(|| label.device.clone()));
+        let (device, form) =
+            (known.unwrap_or(self.0.len() - 1) as u8, hardware::form(label.inference_type));
+        Choice { device, reads: form, writes: form, cost: whole(cost) }
+    }
+}
+
+/// `index` numbers the nodes that have a label. As in TAC, inputs, outputs and what passes through
+/// an op with none move for free.
+pub fn net(model: &Model, flow: Flow, index: &[Option<usize>]) -> Option<Net> {
+    Some(Net {
+        from: Some(index[flow.from?]?),
+        readers: flow.readers.into_iter().filter_map(|node| index[node]).collect(),
+        transfer: whole(hardware::transfer_cost(model, &[flow.value])),
+        conversion: hardware::conversion_costs(model, &[flow.value]).map(whole),
+        ..Net::default()
+    })
 }
 
 fn whole(cost: f64) -> u64 {
