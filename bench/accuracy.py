@@ -16,8 +16,8 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 from ai_edge_quantizer import quantizer, recipe
 from common import emit, fresh_page, random_inputs, serve
-from harness import CLI, ROOT, WORK, model, open_in, run_process
-from quantize import CORPUS, outputs
+from harness import CLI, CORPUS, ROOT, WORK, model, open_in, run_process
+from quantize import outputs
 
 RUNS = 3
 SAMPLES = 32

@@ -12,15 +12,17 @@ from playwright.sync_api import Page
 
 ROOT = Path(__file__).parent.parent
 WORK = ROOT / "target/bench"
+CORPUS = ROOT.parent / "shared/corpus"
 CLI = ROOT / "target/release/litelens"
 PAGE_PROBES = Path(__file__).with_name("page-probes.js").read_text()
 
 
-def model(name: str) -> Path:
-    path = WORK / "models" / name
+def model(name: str, seed: int = 0) -> Path:
+    path = WORK / (f"models-{seed}" if seed else "models") / name
     if not path.exists():
         script = Path(__file__).with_name("make_models.py")
-        subprocess.run([sys.executable, script, path.parent, "--only", path.stem], check=True)
+        flags = [f"--seed={seed}", "--only", path.stem]
+        subprocess.run([sys.executable, script, path.parent, *flags], check=True)
     return path
 
 
@@ -51,10 +53,10 @@ def median_process(*command: str | Path) -> tuple[float, float]:
 
 
 def open_in(page: Page, url: str, path: Path) -> None:
+    page.add_init_script(PAGE_PROBES)
     page.goto(url)
     page.wait_for_selector("input[type=file]", state="attached")
     page.wait_for_timeout(500)  # Lets start-up work finish, as open_time.py does.
-    page.add_script_tag(content=PAGE_PROBES)
     page.locator("input[type=file]").set_input_files(path)
     page.wait_for_selector("lite-lens[data-state=ready]")
     page.get_by_text("Op counts").wait_for()

@@ -28,10 +28,57 @@
     return [performance.now() - start, mse];
   }
 
-  /** The longest task of the main thread from here on, or 0 if none takes more than 50 ms. */
+  function timeReading() {
+    const start = performance.now();
+    kernels.simd.read();
+    return performance.now() - start;
+  }
+
+  /** @type {Map<Worker, number>} The requests that each has not answered. */
+  const unanswered = new Map();
+  window.Worker = class extends Worker {
+    /** @param {[string, WorkerOptions]} given */
+    constructor(...given) {
+      super(...given);
+      this.addEventListener("message", ({ data }) => this.#count(data, -1));
+    }
+
+    /** @param {unknown} message */
+    postMessage(message) {
+      this.#count(message, 1);
+      super.postMessage(message);
+    }
+
+    terminate() {
+      unanswered.delete(this);
+      super.terminate();
+    }
+
+    #count(/** @type {unknown} */ message, /** @type {number} */ change) {
+      if (Array.isArray(message)) unanswered.set(this, (unanswered.get(this) ?? 0) + change);
+    }
+  };
+
+  /** Waits for a frame in which no work is left. */
+  async function idle() {
+    do await nextFrame();
+    while ([...unanswered.values()].some((count) => count > 0) || lens().shadowRoot.querySelector(".busy"));
+  }
+
+  /** Also for work that starts a moment later. */
+  const settle = () => idle().then(() => new Promise((done) => setTimeout(done, 300))).then(idle);
+
+  /** Sets `actToIdle` to the seconds from the next click or choice until no work is left. */
+  function watchNextAct() {
+    const acted = new Promise((done) => ["click", "input"].forEach((type) => addEventListener(type, () => done(performance.now()), { once: true, capture: true })));
+    Object.assign(window, { actToIdle: acted.then((start) => idle().then(() => (performance.now() - start) / 1000)) });
+  }
+
+  /** The longest task of the main thread since a file was chosen, or 0 if none took more than 50 ms. */
   let longestTask = 0;
   const tasks = new PerformanceObserver((list) => (longestTask = Math.max(longestTask, ...list.getEntries().map((task) => task.duration))));
-  tasks.observe({ type: "longtask" });
+
+  addEventListener("input", () => tasks.observe({ type: "longtask" }), { once: true, capture: true });
 
   /** @param {number} op One that is in a closed group. */
   async function timeExpanding(op) {
@@ -75,5 +122,5 @@
     Object.assign(window, { keyToFrame });
   }
 
-  Object.assign(window, { loadKernels, timeKernel, timeExpanding, measureFrames, watchNextKey });
+  Object.assign(window, { loadKernels, timeKernel, timeReading, settle, watchNextAct, timeExpanding, measureFrames, watchNextKey });
 }

@@ -12,11 +12,10 @@ from typing import Any
 
 from ai_edge_litert.interpreter import Interpreter
 from common import emit, fresh_page, serve
-from harness import CLI, ROOT, model, open_in, seconds
+from harness import CLI, CORPUS, ROOT, model, open_in, seconds
 from playwright.sync_api import Page
 
 RUNS = 5
-CORPUS = ROOT.parent / "shared/corpus/tflite"
 TARGETS = ["xnnpack", "nnapi", "edgetpu", "ethos-u55", "tac", "gpu"]
 # From a change or a click until the panel shows `text`.
 TIME_UNTIL = """async ([target, button, text]) => {
@@ -98,7 +97,7 @@ def beside_litert() -> None:
 def gains() -> None:
     """Ratios of estimates, not of measured times."""
     for target in TARGETS:
-        models = sorted(CORPUS.glob("real/*.tflite" if target == "tac" else "*/*.tflite"))
+        models = sorted(CORPUS.glob(f"tflite/{'real' if target == 'tac' else '*'}/*.tflite"))
         plans = {path.stem: plan(path, "--target", target, "--optimize") for path in models}
         before = "tac_pick_cost" if target == "tac" else "cost_before"
         for name, each in plans.items():

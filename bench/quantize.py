@@ -16,12 +16,11 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 from ai_edge_quantizer import quantizer, recipe
 from common import Floats, emit, fresh_page, serve
-from harness import CLI, ROOT, WORK, model, open_in, renderer_mb, run_process
+from harness import CLI, CORPUS, ROOT, WORK, model, open_in, renderer_mb, run_process
 from playwright.sync_api import Page
 
 RUNS = 5
 OUT = WORK / "quantized.tflite"
-CORPUS = ROOT.parent / "shared/corpus"
 PEER_RECIPES = {"int8": recipe.dynamic_wi8_afp32, "int4": recipe.weight_only_wi4_afp32}
 # The same integers as the peer's, then our own int4 preset with its clip search.
 PRESETS = {

@@ -10,6 +10,7 @@ import statistics
 import subprocess
 import sys
 from functools import partial
+from itertools import product
 
 import numpy as np
 from common import Floats, emit, fresh_page, realistic_weights, serve
@@ -38,7 +39,7 @@ def numpy_kernel(weights: Floats, axis: int) -> float:
 
 def kernel() -> None:
     """Each side finds the ranges, rounds, and takes the histogram and the MSE. They take turns."""
-    for shape, axis in [((4096, 4096), 0), ((4096, 4096), 1), ((1024, 1024), 0)]:
+    for shape, axis in product([(4096, 4096), (1024, 1024), (32000, 300)], [0, 1]):
         weights = realistic_weights(np.random.default_rng(0), *shape, 1.0)
         weights.tofile(WORK / "kernel/weights.bin")
         with serve(WORK / "kernel") as url, fresh_page() as page:
@@ -49,6 +50,7 @@ def kernel() -> None:
             for _ in range(15):
                 took = seconds(partial(numpy_kernel, weights, axis))
                 times.setdefault("numpy", []).append(1000 * took)
+                times.setdefault("reading", []).append(page.evaluate("timeReading()"))
                 for name in ("scalar", "simd", "scalar_dragging", "simd_dragging"):
                     took, mse = page.evaluate("([name, a]) => timeKernel(name, a)", [name, axis])
                     if abs(mse / expected - 1) > 1e-3:
@@ -57,7 +59,8 @@ def kernel() -> None:
         ms = {f"{name}_ms": statistics.median(runs) for name, runs in times.items()}
         ratios = {f"x_{name}": ms[f"{name}_ms"] / ms["simd_ms"] for name in ("numpy", "scalar")}
         ratios["x_scalar_dragging"] = ms["scalar_dragging_ms"] / ms["simd_dragging_ms"]
-        emit(bench="kernel", elements=weights.size, axis=axis, **ms, **ratios)
+        ratios["readings"] = ms["simd_ms"] / ms["reading_ms"]
+        emit(bench="kernel", shape=shape, axis=axis, **ms, **ratios)
 
 
 def read() -> None:
@@ -142,5 +145,5 @@ def interact() -> None:
 
 if __name__ == "__main__":
     benches = {"kernel": kernel, "read": read, "open": open_files, "interact": interact}
-    for chosen in sys.argv[1:] or [*benches, "plan", "quantize", "infer", "accuracy"]:
+    for chosen in sys.argv[1:] or [*benches, "plan", "quantize", "infer", "accuracy", "features"]:
         (benches.get(chosen) or importlib.import_module(chosen).main)()

@@ -13,6 +13,11 @@ impl Kernel {
         Self(Weights::new(values, shape))
     }
 
+    /// The least work that touches every value: what no kernel can beat.
+    pub fn read(&self) -> u32 {
+        self.0.values().iter().fold(0, |bits, value| bits | value.to_bits())
+    }
+
     /// The mean squared error of int8 per channel. While a control is dragged, the channels'
     /// ranges are already known.
     pub fn measure(&mut self, axis: usize, knows_ranges: bool) -> f64 {

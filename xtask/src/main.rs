@@ -33,7 +33,7 @@ enum Task {
     },
     /// Measure LiteLens beside its peers
     Bench {
-        /// Any of open, interact, read, kernel, plan, quantize, infer and accuracy [default: all]
+        /// Any of open, interact, read, kernel, plan, quantize, infer, accuracy and features [default: all]
         names: Vec<String>,
     },
 }

@@ -94,6 +94,10 @@ impl Weights {
         Histogram { limit, counts: counts.to_vec() }
     }
 
+    pub fn values(&self) -> &[f32] {
+        &self.values
+    }
+
     /// The next measurement finds the channels' ranges again.
     pub fn forget_ranges(&mut self) {
         self.ranges = None;
