@@ -55,6 +55,8 @@ pub struct App {
     /// Not until a first graph is drawn, or a model is too large for the small worker.
     uses_full_worker: bool,
     is_rehearsing: bool,
+    /// For the change that is being made.
+    skips_render: bool,
     /// The open model stays until this one has been read.
     opening: Option<opening::Opening>,
     session: Option<Session>,
@@ -112,6 +114,8 @@ struct Session {
     framing: graph::Framing,
     /// `data-state` turns `ready` with the next frame.
     is_awaited: bool,
+    /// It was opened from a link, whose place in the history it takes.
+    is_linked: bool,
 
     selection: Option<Selection>,
     /// The selection came from outside the graph, which must move to show it.
@@ -222,6 +226,7 @@ impl Component for App {
             last_id: 0,
             uses_full_worker: false,
             is_rehearsing: false,
+            skips_render: false,
             opening: None,
             session: None,
             earlier: None,
@@ -237,7 +242,7 @@ impl Component for App {
 
     fn update(&mut self, _: &Context<Self>, change: Change) -> bool {
         change(self);
-        true
+        !std::mem::take(&mut self.skips_render)
     }
 
     fn view(&self, _: &Context<Self>) -> Html {
@@ -257,6 +262,7 @@ impl Component for App {
             self.style(),
             self.session.as_ref().map(Session::emphasis).unwrap_or_default(),
         );
+        self.graph.paint_if_awaited();
         self.start_editor();
     }
 }

@@ -52,6 +52,7 @@ impl App {
         {
             return;
         }
+        self.show_link(self.session.as_ref().is_some_and(|session| !session.is_linked));
         if self.opening.is_none() {
             self.host.set_state("ready", "");
         }
@@ -80,6 +81,10 @@ impl App {
             && !self.host.confirm(&format!("Open {} and lose your unsaved edits?", source.name))
         {
             return self.cancel_opening();
+        }
+        // A link's settings are for the model that it was fetching.
+        if matches!(self.opening, Some(Opening::Fetching(_))) && source.url.is_none() {
+            self.linked = None;
         }
         source.member = self.linked.as_ref().map_or(source.member, |link| link.member);
         // The small worker knows only the default target.
@@ -115,7 +120,7 @@ impl App {
 
     pub(super) fn cancel_opening(&mut self) {
         self.host.cancel_fetch();
-        self.opening = None;
+        (self.opening, self.linked) = (None, None);
         if self.session.as_ref().is_some_and(|session| session.is_awaited) {
             self.session = None;
             self.graph.clear();
@@ -174,6 +179,7 @@ impl App {
             callers: Vec::new(),
             framing: Framing::Start,
             is_awaited: true,
+            is_linked: self.linked.is_some(),
             selection: None,
             reveals_selection: false,
             focus: None,
@@ -202,7 +208,10 @@ impl App {
         link.iter().for_each(|link| self.adopt_link(link));
         self.refresh_function();
         self.request_text();
-        self.show_link(link.is_none());
+        // The scene of so few ops comes within a frame, and one render serves both.
+        const FEW_OPS: usize = 3000;
+        let shown = self.session.as_ref().and_then(Session::function);
+        self.skips_render = shown.is_some_and(|function| function.ops <= FEW_OPS);
     }
 
     /// The source and the edits are here, so a new worker can take over from one that crashed.

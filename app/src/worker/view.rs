@@ -35,11 +35,9 @@ pub fn handle_first_graph(message: &Array) -> Array {
 /// A browser compiles each function when it is first called, and optimizes it once it has run a while.
 /// This has both done while the user is still choosing a file.
 fn warm_up() {
-    const MILLISECONDS: f64 = 120.0;
-    const MODELS: [&[u8]; 2] = [
-        include_bytes!("../../../www/samples/quantized-lstm.tflite"),
-        include_bytes!("../../../www/samples/gpu-blocker.mlir"),
-    ];
+    const MILLISECONDS: f64 = 150.0;
+    const MODELS: [&[u8]; 2] =
+        [include_bytes!("rehearsal.tflite"), include_bytes!("rehearsal.mlir")];
     let deadline = js_sys::Date::now() + MILLISECONDS;
     for bytes in MODELS.iter().cycle().take_while(|_| js_sys::Date::now() < deadline) {
         let Ok(mut workspace) = Workspace::open(bytes.to_vec().into()) else { continue };

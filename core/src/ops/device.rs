@@ -2,28 +2,27 @@
 
 use super::wrapped;
 use crate::ir::{Attr, Model, Name, Op, OpId};
+use std::slice::from_ref;
 
 /// The device of each op, by index, where the op or one around it names one.
 pub fn declared_devices(model: &Model) -> Vec<Option<Name>> {
     let mut devices: Vec<Option<Name>> = vec![None; model.ops.len()];
-    // Each entry: an op, the device that it inherits, and the nearest `tf_device.replicate`.
-    let mut pending: Vec<(OpId, Option<Name>, Option<OpId>)> =
-        model.documents.iter().map(|document| (document.module, None, None)).collect();
-    while let Some((id, inherited, replicate)) = pending.pop() {
-        let op = &model[id];
-        let shown = wrapped(model, id).map(|inner| &model[inner]);
-        let own = own_device(op).or_else(|| own_device(shown?));
-        let own = own.map(|device| resolve(device, replicate.map(|op| &model[op])));
-        let device = own.or(inherited.clone());
-        if op.regions.is_empty() {
+    // Each entry: ops, the device that they inherit, and the nearest `tf_device.replicate`.
+    let mut pending: Vec<(&[OpId], Option<Name>, Option<&Op>)> =
+        model.documents.iter().map(|document| (from_ref(&document.module), None, None)).collect();
+    while let Some((ops, inherited, replicate)) = pending.pop() {
+        for &id in ops {
+            let op = &model[id];
+            let own = own_device(op).or_else(|| own_device(&model[wrapped(model, id)?]));
+            let device = own.map(|device| resolve(device, replicate)).or(inherited.clone());
+            for block in op.blocks() {
+                let places_children = op.is_function() || op.dialect() == "tf_device";
+                let passed = if places_children { &device } else { &inherited };
+                let replicate = if op.name == "tf_device.replicate" { Some(op) } else { replicate };
+                pending.push((&model[block].ops, passed.clone(), replicate));
+            }
             devices[id.index()] = device;
-            continue;
         }
-        let places_children = op.is_function() || op.dialect() == "tf_device";
-        let passed = if places_children { device.clone() } else { inherited };
-        let replicate = if op.name == "tf_device.replicate" { Some(id) } else { replicate };
-        pending.extend(model.children(id).map(|child| (child, passed.clone(), replicate)));
-        devices[id.index()] = device;
     }
     devices
 }

@@ -94,11 +94,12 @@ impl Builder {
                 self.tables.end_table(start).as_union_value()
             }));
         }
-        // The widest fields first, so that none needs padding.
-        encoded.sort_by_key(|(_, encoding)| match encoding {
-            Encoding::Bits(_, scalar) => 8 - scalar.bytes(),
-            Encoding::Union(..) => 5,
-            _ => 4,
+        // The widest fields first, so that none needs padding, and then in one order, so that tables
+        // share their lists of fields.
+        encoded.sort_unstable_by_key(|(field, _)| match field.kind {
+            Kind::Scalar(scalar, _) => (8 - scalar.bytes(), field.slot),
+            Kind::Union(_) => (5, field.slot),
+            _ => (4, field.slot),
         });
         let start = self.tables.start_table();
         for (field, encoding) in encoded {

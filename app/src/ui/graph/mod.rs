@@ -1,5 +1,6 @@
 //! The graph's canvas and minimap. Panning and zooming redraw them without going through Yew.
 
+mod camera;
 mod pointer;
 
 use super::canvas::{Surface, new_canvas, pixel_ratio};
@@ -49,6 +50,8 @@ struct State {
     is_overview_stale: bool,
     is_frame_requested: bool,
     is_painted: bool,
+    /// Where the camera goes once the page around the canvas has been laid out.
+    framing: Option<Framing>,
     after_frame: Option<Callback<()>>,
     /// Each pressed pointer's id and last position.
     pointers: Vec<(i32, [f64; 2])>,
@@ -68,6 +71,7 @@ impl Default for State {
             is_overview_stale: true,
             is_frame_requested: false,
             is_painted: false,
+            framing: None,
             after_frame: None,
             pointers: Vec::new(),
             travel: 0.0,
@@ -76,9 +80,6 @@ impl Default for State {
 }
 
 type Handler = Box<dyn Fn(&mut State, &Event) -> Option<Click>>;
-
-const MARGIN: f64 = 28.0;
-const MOST_ZOOM: f64 = 4.0;
 
 /// Changes the state, and draws it in the next frame.
 fn change<T>(shared: &Rc<RefCell<State>>, change: impl FnOnce(&mut State) -> T) -> T {
@@ -171,7 +172,9 @@ impl Graph {
     }
 
     pub fn camera(&self) -> Camera {
-        self.state.borrow().camera
+        let state = &mut *self.state.borrow_mut();
+        state.settle();
+        state.camera
     }
 
     pub fn node(&self, unit: u32) -> Option<Node> {
@@ -179,7 +182,8 @@ impl Graph {
     }
 
     pub fn bounds_of(&self, op: u32) -> Option<Vec<f64>> {
-        let state = self.state.borrow();
+        let state = &mut *self.state.borrow_mut();
+        state.settle();
         let (node, frame) = (
             state.scene.nodes.iter().find(|node| node.op == op)?,
             state.canvases.as_ref()?[0].get_bounding_client_rect(),
@@ -199,27 +203,24 @@ impl Graph {
 
     pub fn set_scene(&self, scene: Scene, framing: Framing) {
         change(&self.state, |state| {
-            state.measure();
-            let (kept, extent) = (
-                if let Framing::Keep(unit) = framing {
-                    unit.and_then(|unit| state.node(unit)).or(state.middle_node())
-                } else {
-                    None
-                },
-                state.extent(),
-            );
+            let kept = if let Framing::Keep(unit) = framing {
+                state.settle();
+                unit.and_then(|unit| state.node(unit)).or(state.middle_node())
+            } else {
+                None
+            };
+            let extent = state.extent();
             (state.scene, state.is_overview_stale) = (Rc::new(scene), true);
-            match (framing, kept.map(|before| (before, state.node(before.unit)))) {
-                (Framing::At(camera), _) => state.camera = camera,
-                (_, Some((before, Some(after)))) => {
+            match kept.map(|before| (before, state.node(before.unit))) {
+                Some((before, Some(after))) => {
                     state.camera.x += after.center().0 - before.center().0;
                     state.camera.y += f64::from(after.y - before.y);
                 }
-                (_, Some((before, None))) => state.center_on([
+                Some((before, None)) => state.center_on([
                     state.extent()[0] / 2.0,
                     before.center().1 / extent[1] * state.extent()[1],
                 ]),
-                (_, None) => state.frame_start(),
+                None => state.framing = Some(framing),
             }
         });
     }
@@ -235,10 +236,16 @@ impl Graph {
         }
     }
 
-    /// Paints at once, in the time that would be spent waiting for the frame.
     pub fn after_next_frame(&self, callback: Callback<()>) {
         change(&self.state, |state| state.after_frame = Some(callback));
-        self.state.borrow_mut().paint();
+    }
+
+    /// Paints at once, in the time that would be spent waiting for the frame.
+    pub fn paint_if_awaited(&self) {
+        let state = &mut *self.state.borrow_mut();
+        if state.after_frame.is_some() {
+            state.paint();
+        }
     }
 
     pub fn zoom_by(&self, factor: f64) {
@@ -261,6 +268,7 @@ impl Graph {
     pub fn reveal(&self, unit: u32) {
         const READABLE_ZOOM: f64 = 0.5;
         change(&self.state, |state| {
+            state.settle();
             let Some(node) = state.node(unit) else { return };
             let ([x, y], zoom) = (state.on_screen(&node), state.camera.zoom);
             let far =
@@ -289,85 +297,6 @@ impl Graph {
 }
 
 impl State {
-    fn node(&self, unit: u32) -> Option<Node> {
-        self.scene.nodes.iter().find(|node| node.unit == unit).copied()
-    }
-
-    fn on_screen(&self, node: &Node) -> [f64; 2] {
-        [
-            (f64::from(node.x) - self.camera.x) * self.camera.zoom,
-            (f64::from(node.y) - self.camera.y) * self.camera.zoom,
-        ]
-    }
-
-    fn middle_node(&self) -> Option<Node> {
-        let distance = |node: &&Node| {
-            let [x, y] = self.on_screen(node);
-            ((x - self.size[0] / 2.0).abs() + (y - self.size[1] / 2.0).abs()) as u64
-        };
-        self.scene.nodes.iter().min_by_key(distance).copied()
-    }
-
-    fn extent(&self) -> [f64; 2] {
-        [self.scene.legend.width, self.scene.legend.height].map(|side| f64::from(side.max(1)))
-    }
-
-    fn fitting_zoom(&self) -> f64 {
-        let [x, y] =
-            [0, 1].map(|axis| (self.size[axis] - 2.0 * MARGIN).max(1.0) / self.extent()[axis]);
-        x.min(y)
-    }
-
-    fn center_on(&mut self, [x, y]: [f64; 2]) {
-        (self.camera.x, self.camera.y) =
-            (x - self.size[0] / 2.0 / self.camera.zoom, y - self.size[1] / 2.0 / self.camera.zoom);
-    }
-
-    /// All of a small graph, or the top of a large one at a size that can be read.
-    fn frame_start(&mut self) {
-        const SMALLEST: f64 = 0.72;
-        let ([width, height], fitting) = (self.extent(), self.fitting_zoom());
-        let across = (self.size[0] - 2.0 * MARGIN) / width;
-        self.camera.zoom =
-            if fitting >= SMALLEST { fitting.min(1.15) } else { across.clamp(SMALLEST, 1.0) };
-        let top = self.scene.nodes.iter().min_by_key(|node| node.y).filter(|_| across < SMALLEST);
-        self.center_on([top.map_or(width / 2.0, |node| node.center().0), height / 2.0]);
-        self.camera.y = self.camera.y.min(-MARGIN / self.camera.zoom);
-    }
-
-    /// Some of the graph always stays on the screen.
-    fn keep_in_sight(&mut self) {
-        let (extent, zoom) = (self.extent(), self.camera.zoom);
-        for (axis, at) in [&mut self.camera.x, &mut self.camera.y].into_iter().enumerate() {
-            let screen = self.size[axis] / zoom;
-            *at = at.clamp(-0.8 * screen, extent[axis] - 0.2 * screen);
-        }
-    }
-
-    fn pan(&mut self, [x, y]: [f64; 2]) {
-        self.camera.x -= x / self.camera.zoom;
-        self.camera.y -= y / self.camera.zoom;
-    }
-
-    fn zoom_at(&mut self, point: [f64; 2], factor: f64) {
-        self.pan(point.map(|side| -side));
-        self.camera.zoom =
-            (self.camera.zoom * factor).clamp((self.fitting_zoom() * 0.8).min(0.5), MOST_ZOOM);
-        self.pan(point);
-    }
-
-    /// When the canvas changes width, what was in its middle stays there.
-    fn measure(&mut self) {
-        if let Some([canvas, ..]) = &self.canvases {
-            let size =
-                [canvas.client_width(), canvas.client_height()].map(|side| f64::from(side.max(1)));
-            self.is_overview_stale |= size != self.size;
-            self.is_painted &= size == self.size;
-            self.pan([(size[0] - self.size[0]) / 2.0, 0.0]);
-            self.size = size;
-        }
-    }
-
     fn draw_resized(&mut self) -> Option<()> {
         self.measure();
         // The first scene is about to come, and painting nothing takes a good part of a frame.
@@ -381,6 +310,7 @@ impl State {
     }
 
     fn paint(&mut self) -> Option<()> {
+        self.settle();
         (!std::mem::replace(&mut self.is_painted, true)).then_some(())?;
         let ([canvas, minimap, overview], ratio, theme) =
             (self.canvases.as_ref()?, pixel_ratio(), self.style.theme);

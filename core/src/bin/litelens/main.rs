@@ -16,6 +16,7 @@ mod text;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use console::Console;
+use std::io::Write;
 use std::process::ExitCode;
 
 const EXAMPLES: &str = "\
@@ -65,7 +66,10 @@ fn main() -> ExitCode {
         Command::Run(command) => command.run(&mut console),
         Command::Debug(command) => command.run(&mut console),
         Command::Completions { shell } => {
-            clap_complete::generate(shell, &mut Cli::command(), "litelens", &mut std::io::stdout());
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "litelens", &mut script);
+            // A reader may close the pipe early.
+            _ = std::io::stdout().write_all(&script);
             return ExitCode::SUCCESS;
         }
     };
