@@ -28,5 +28,6 @@ pub mod panel;
 pub mod place;
 pub mod quant;
 pub mod samples;
+mod spreadsheet;
 pub mod tflite;
 pub mod workspace;

@@ -17,11 +17,14 @@ pub const TEXT_BYTES: Limit = Limit {
     most: if cfg!(target_pointer_width = "32") { 1 << 30 } else { 1 << 34 },
     what: "bytes of MLIR text",
 };
-/// What an editor in a page can hold, and the size of a CSV file.
-pub const EDITED_BYTES: Limit =
-    Limit { most: 1 << 25, what: "bytes of text to edit or to lay over a graph" };
-/// A compressed bundle entry is unpacked in memory. Stored entries have no limit.
-pub const UNPACKED_BYTES: Limit = Limit { most: 1 << 30, what: "bytes in an unpacked model" };
+/// What an editor in a page can hold, and the size of a CSV file, a recipe or a profile.
+pub const EDITED_BYTES: Limit = Limit { most: 1 << 25, what: "bytes of text" };
+/// As many as a spreadsheet has.
+pub const ROWS: Limit = Limit { most: 1 << 20, what: "lines in a table" };
+/// An overlay's further columns are not read.
+pub const COLUMNS: usize = 256;
+/// What a zip has compressed is unpacked in memory. Stored entries have no limit.
+pub const UNPACKED_BYTES: Limit = Limit { most: 1 << 30, what: "bytes to unpack" };
 pub const WRITTEN_BYTES: Limit = Limit { most: 1 << 36, what: "bytes of constants to write" };
 /// The interpreter holds four or eight bytes an element in one allocation.
 pub const TENSOR_ELEMENTS: Limit =

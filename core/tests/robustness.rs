@@ -36,19 +36,7 @@ fn truncated_files_are_survived() {
 fn mutated_files_are_survived_and_what_opens_cleanly_prints_back() {
     for (index, seed) in (0..).zip(seeds()) {
         for round in 0..500 {
-            let (mut random, mut bytes) = (Rng::with_seed(1000 * index + round), seed.clone());
-            for _ in 0..random.usize(1..4) {
-                let (at, from) = (random.usize(..bytes.len()), random.usize(..bytes.len()));
-                let piece = bytes[from..bytes.len().min(from + random.usize(1..40))].to_vec();
-                match random.u8(..6) {
-                    0 => bytes[at] = random.u8(..),
-                    1 => bytes[at] = b"{}<>()[]\"%:,0-\n\xff"[random.usize(..16)],
-                    2 => bytes[at] = bytes[at].wrapping_add(1),
-                    3 => piece.iter().zip(&mut bytes[at..]).for_each(|(from, to)| *to = *from),
-                    4 => _ = bytes.splice(at..at, piece),
-                    _ => _ = bytes.drain(at..bytes.len().min(at + piece.len())),
-                }
-            }
+            let bytes = mutated(&seed, &mut Rng::with_seed(1000 * index + round));
             exercise(&bytes);
             let mut text = Vec::new();
             if let Ok(workspace) = Workspace::open(bytes.clone().into())

@@ -1,4 +1,4 @@
-//! Search, the op table, overlays, comparison and editing.
+//! Search, the op table, comparison and editing.
 
 mod common;
 
@@ -68,33 +68,6 @@ fn the_table_sorts_and_its_csv_holds_no_formula() {
     let mut csv = Vec::new();
     edited("loc(\"stem/conv\")", "loc(\"=1+1,\\22x\")").write_csv(0, &query, &mut csv).unwrap();
     assert!(String::from_utf8(csv).unwrap().contains(",\"'=1+1,\"\"x\","));
-}
-
-#[test]
-fn an_overlay_reads_the_same_however_it_was_saved() {
-    let workspace = open(CNN);
-    let forms = [
-        "name,ms\nstem/conv,1.5\nhead/pool,1200\n",
-        "\u{feff}name;ms\r\nstem/conv;1,5\r\nhead/pool;1.200,0\r\n",
-        "Timings\n\nms\tname\n1.5\t[stem/conv]:0\n\n1,200\t[head/pool]:5\nTotal\t\n",
-        "index,ms\n5,1200\n0,1\n0,0.5",
-        "op,name,ms\nconv, stem/conv ,\"1.5\"\nmean,head/pool,1.2E+03\nadd,block/add,N/A",
-    ];
-    for form in forms {
-        let (heading, numbers) = workspace.overlay(0, form.as_bytes()).unwrap().columns.remove(0);
-        let found: Vec<_> =
-            numbers.into_iter().enumerate().filter(|(_, number)| !number.is_nan()).collect();
-        assert_eq!((heading.as_str(), found), ("ms", vec![(0, 1.5), (5, 1200.0)]), "{form}");
-    }
-    let refused = [
-        ("name;ms\nstem/conv;1,200", "line 2: `1,200` could have a decimal comma"),
-        ("a,b\nc,1", "no column names the ops"),
-        ("name,ms\nstem/conv,fast", "no column holds numbers"),
-    ];
-    for (form, cause) in refused {
-        let error = workspace.overlay(0, form.as_bytes()).unwrap_err().to_string();
-        assert!(error.contains(cause), "{error}");
-    }
 }
 
 #[test]

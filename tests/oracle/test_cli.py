@@ -1,6 +1,7 @@
 """The command line's contract, bundles, and large files."""
 
 import io
+import os
 import shutil
 import subprocess
 import zipfile
@@ -13,6 +14,7 @@ from litert_lm_builder import litertlm_builder
 from support import ROOT, SAMPLES, contents, convert, litelens, outputs, refusal
 from tflite_builder import Builder, pack
 
+CLI = ROOT / "target/debug/litelens"
 CNN, LSTM = SAMPLES / "shapes-cnn.tflite", SAMPLES / "quantized-lstm.tflite"
 
 
@@ -30,7 +32,7 @@ def test_inspect_lists_ops_with_their_placement():
         "precision": "int8",
         "reason": "the GPU has no kernel for `unidirectional_sequence_lstm`",
     }
-    table = subprocess.check_output([ROOT / "target/debug/litelens", "inspect", LSTM], text=True)
+    table = subprocess.check_output([CLI, "inspect", LSTM], text=True)
     assert "@main: 6 ops, 2 CPU, 4 GPU" in table
 
 
@@ -89,12 +91,46 @@ def test_a_bundle_offers_its_models(build, tmp_path):
         assert contents(out) == contents(source)
 
 
+def test_a_bundled_model_is_compared_with_its_own_size(tmp_path):
+    name, _ = task_bundle(tmp_path / "bundle")
+    flags = ["--model", name, "--preset", "fp16", "-o", tmp_path / "out.tflite"]
+    assert litelens("quantize", tmp_path / "bundle", *flags)["bytes_before"] == CNN.stat().st_size
+
+
+@pytest.mark.parametrize("build", [task_bundle, litertlm_bundle])
+def test_a_damaged_bundle_is_survived(build, tmp_path):
+    build(path := tmp_path / "bundle")
+    whole, rng, statuses = np.fromfile(path, np.uint8), np.random.default_rng(0), set()
+    # The one has its directory at the end, and the other at the start.
+    directory = range(-200, 0) if build is task_bundle else range(8, 400)
+    for _ in range(100):
+        damaged = whole.copy()
+        damaged[rng.choice(directory, 3)] = rng.choice([0, 1, 127, 128, 255], 3)
+        damaged.tofile(path)
+        done = subprocess.run([CLI, "inspect", path], capture_output=True, timeout=60, check=False)
+        statuses.add(done.returncode)
+    assert statuses == {0, 1}
+
+
+def test_a_reader_that_has_gone_is_no_crash(tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    for path, status in [(CNN, 0), (tmp_path / "missing.tflite", 1)]:
+        assert subprocess.call([CLI, "inspect", path], stdout=writer, stderr=writer) == status
+
+
+def test_flags_that_contradict_or_are_missing_are_wrong_usage(tmp_path):
+    litelens("run", CNN, status=2)
+    litelens("quantize", CNN, "-o", tmp_path / "out.tflite", status=2)
+    litelens("debug", CNN, "--samples", "random", "--against", CNN, "--preset", "fp16", status=2)
+
+
 def test_a_zip_bomb_is_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "bomb.task", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.write(CNN, "model.tflite")
         archive.filelist[0].file_size = 3 << 30
     [diagnostic] = litelens("inspect", tmp_path / "bomb.task", status=1)["diagnostics"]
-    assert "bytes in an unpacked model, the limit" in diagnostic["message"]
+    assert "bytes to unpack, the limit" in diagnostic["message"]
 
 
 def test_a_file_beyond_4_gb_opens(tmp_path):

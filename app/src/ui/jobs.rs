@@ -235,6 +235,8 @@ impl App {
                 self.host.save(&files[0], &name);
                 session.editor.is_unsaved &= job.saves != session.editor.edited_text;
             }
+            // The user has chosen another file since.
+            Some(Output::Open(_)) if self.opening.is_some() => {}
             Some(Output::Open(name)) => self.open(Source {
                 is_derived: true,
                 ..Source::new(files.remove(0).unchecked_into(), name, None)

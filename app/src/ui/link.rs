@@ -241,8 +241,12 @@ impl App {
             settings.choices.set(TARGET, "");
             link.choices().iter().for_each(|(key, value)| settings.choices.set(key, value));
         }
+        // A link for the open model replaces the user's settings, which must not be lost.
+        let replaced = session.settings.clone();
+        let is_loss = !session.is_awaited && link.is_shared && replaced.choices != settings.choices;
         self.apply_settings(settings);
         let Some(session) = &mut self.session else { return };
+        session.undo.extend(is_loss.then_some(replaced));
         session.deselect();
         link.camera.into_iter().for_each(|camera| session.framing = Framing::At(camera));
         (session.query, session.editor.is_shown) = (link.query.clone(), link.shows_editor);

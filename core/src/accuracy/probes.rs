@@ -193,10 +193,7 @@ impl Probes {
                 .as_ref()
                 .is_some_and(|tensor| tensor.shape().last() == Some(&expected.len()));
             if score.classified == 0 && is_list && (expected.len() > 1 || label.is_some()) {
-                let class = |scores: &[f32]| {
-                    if let [one] = scores { u32::from(*one > 0.5) } else { top_class(scores) }
-                };
-                let (own, float) = (class(found), class(expected));
+                let (own, float) = (top_class(found), top_class(expected));
                 (score.classified, score.agreeing) = (1, u32::from(own == float));
                 score.right =
                     label.map(|label| (u32::from(own == label), u32::from(float == label)));

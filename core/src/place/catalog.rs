@@ -1,9 +1,10 @@
 //! The built-in profiles, and reading a user's.
 
 use super::profile::{FORMAT, Profile, Speed};
+use super::requirement::{Atom, Fact, Requirement};
 use super::{HOST, UNPLACED};
 use crate::diagnostic::{Error, Result};
-use crate::{fail, limits};
+use crate::{fail, limits, tflite};
 
 /// Each profile's name and JSON.
 pub const BUILT_IN: [(&str, &str); 5] = [
@@ -27,11 +28,13 @@ impl Profile {
         }
         limits::EDITED_BYTES.check(text.len())?;
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        let place = |needle: &str| place_of(text, needle);
         if let Ok(Versioned { format }) = serde_json::from_str(text)
             && !(1..=FORMAT).contains(&format)
         {
-            fail!("{}: this release reads format {FORMAT}, not {format}", place("\"format\""));
+            fail!(
+                "{}: this release reads format {FORMAT}, not {format}",
+                place_of(text, &["format"])
+            );
         }
         let profile: Self = serde_json::from_str(text).map_err(|error| {
             let message = error.to_string();
@@ -42,46 +45,91 @@ impl Profile {
                 error.column().max(1)
             ))
         })?;
-        match profile.mistake() {
-            Some((word, what)) => fail!("{}: `{word}` {what}", place(&format!("\"{word}\""))),
+        let mistake = profile.mistake().or_else(|| profile.cost_mistake());
+        match mistake {
+            Some(Mistake { path, what }) => {
+                fail!("{}: `{}` {what}", place_of(text, &path), path[path.len() - 1])
+            }
             None => Ok(profile),
         }
     }
 
-    /// A string or key at fault, and what is wrong with it.
-    fn mistake(&self) -> Option<(&str, &'static str)> {
+    fn mistake(&self) -> Option<Mistake<'_>> {
         let is_op = |name: &&String| {
-            [&format!("tfl.{name}"), *name].iter().any(|name| crate::tflite::has_builtin(name))
+            [&format!("tfl.{name}"), *name].iter().any(|name| tflite::has_builtin(name))
         };
         if let Some(name) = self.rules.iter().flat_map(|rule| &rule.ops).find(|name| !is_op(name)) {
-            return Some((name, "is not a TFLite op; write it as in MLIR, such as `conv_2d`"));
+            return at(
+                &["rules", name],
+                "is not a TFLite op; write it as in MLIR, such as `conv_2d`",
+            );
         }
         let listed = self.rules.iter().flat_map(|rule| [&rule.operand_types, &rule.result_types]);
         if let Some(name) = listed.chain([&self.types]).flatten().find(|name| !is_type(name)) {
-            return Some((name, "is not a type such as `f32`, `int8` or `bool`"));
+            return at(&[name], NO_TYPE);
         }
         if ["", HOST, UNPLACED].iter().any(|taken| taken.eq_ignore_ascii_case(self.device.trim())) {
-            return Some(("device", "must name something other than the host"));
+            return at(&["device"], "must name something other than the host");
         }
-        let costs = &self.costs;
-        let rates = |speed: &Speed| {
-            [
+        if self.partitions.max == Some(0) {
+            return at(&["partitions", "max"], "must be 1 or more; leave it out for any number");
+        }
+        let mut requirements =
+            self.rules.iter().flat_map(|rule| &rule.require).chain(&self.require);
+        requirements.find_map(misspelling)
+    }
+
+    fn cost_mistake(&self) -> Option<Mistake<'_>> {
+        let check =
+            |path: &[&'static str], number: f64| match path[path.len() - 1].ends_with("per_us") {
+                true if number < 1e-6 => at(path, "must be at least 0.000001"),
+                false if !(0.0..=1e9).contains(&number) => at(path, "must be from 0 to 1e9"),
+                _ => None,
+            };
+        let of_side = |side, speed: &Speed| {
+            let numbers = [
+                ("op_us", speed.op_us),
                 ("float_macs_per_us", speed.float_macs_per_us),
                 ("quantized_macs_per_us", speed.quantized_macs_per_us),
                 ("bytes_per_us", speed.bytes_per_us),
-            ]
+            ];
+            numbers.into_iter().find_map(|(key, number)| check(&["costs", side, key], number))
         };
-        let transfer = costs.transfer_bytes_per_us.map(|rate| ("transfer_bytes_per_us", rate));
-        let mut rates = rates(&costs.host).into_iter().chain(rates(&costs.device)).chain(transfer);
-        if let Some((key, _)) = rates.find(|&(_, rate)| rate < 1e-6) {
-            return Some((key, "must be at least 0.000001"));
-        }
-        let ops = [costs.host.op_us, costs.device.op_us].map(|time| ("op_us", time));
-        let mut times = ops.into_iter().chain([("partition_us", costs.partition_us)]);
-        times
-            .find(|(_, time)| !(0.0..=1e9).contains(time))
-            .map(|(key, _)| (key, "must be from 0 to 1e9"))
+        let costs = &self.costs;
+        of_side("host", &costs.host)
+            .or_else(|| of_side("device", &costs.device))
+            .or_else(|| check(&["transfer_bytes_per_us"], costs.transfer_bytes_per_us?))
+            .or_else(|| check(&["partition_us"], costs.partition_us))
     }
+}
+
+const NO_TYPE: &str = "is not a type such as `f32`, `int8` or `bool`";
+
+struct Mistake<'p> {
+    /// The keys that lead to a word, and that word.
+    path: Vec<&'p str>,
+    what: &'static str,
+}
+
+fn at<'p>(path: &[&'p str], what: &'static str) -> Option<Mistake<'p>> {
+    Some(Mistake { path: path.into(), what })
+}
+
+/// A test of an attribute that no op has would always pass, and one for no type always fail.
+fn misspelling(requirement: &Requirement) -> Option<Mistake<'_>> {
+    let mut tests = requirement.alternatives.iter().flatten().chain(&requirement.when);
+    tests.find_map(|test| {
+        let is_of_type =
+            matches!(test.left[..], [(_, Atom::Tensor(_, Fact::Type | Fact::ReaderType))]);
+        test.right.iter().flatten().chain(&test.left).find_map(|(_, atom)| match atom {
+            Atom::Word(word) if is_of_type && !is_type(word) => at(&[word], NO_TYPE),
+            Atom::Attribute(name) if !tflite::has_attribute(name) && !name.contains('.') => at(
+                &[name],
+                "is no attribute of a TFLite op; write it as in MLIR, such as `stride_h`",
+            ),
+            _ => None,
+        })
+    })
 }
 
 fn is_type(name: &str) -> bool {
@@ -92,8 +140,18 @@ fn is_type(name: &str) -> bool {
         || crate::ir::Scalar::named(name).is_some_and(crate::ir::Scalar::is_float)
 }
 
-fn place_of(text: &str, needle: &str) -> String {
-    let before = &text[..text.find(needle).unwrap_or(0)];
+/// Of the last word, each being looked for from the one before: as a string, or else within one.
+fn place_of(text: &str, path: &[&str]) -> String {
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    let find = |from: usize, word: &&str| {
+        let rest = &text[from..];
+        let mut places = rest.match_indices(word).map(|(at, _)| at);
+        let is_whole = |&at: &usize| {
+            !rest[..at].ends_with(is_word) && !rest[at + word.len()..].starts_with(is_word)
+        };
+        from + rest.find(&format!("\"{word}\"")).or_else(|| places.find(is_whole)).unwrap_or(0)
+    };
+    let before = &text[..path.iter().fold(0, find)];
     let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
     format!("line {}, column {column}", before.matches('\n').count() + 1)
 }

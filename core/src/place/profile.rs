@@ -37,7 +37,7 @@ pub struct Profile {
 
 impl Profile {
     pub fn title(&self) -> &str {
-        self.title.as_ref().unwrap_or(&self.device)
+        self.title.as_ref().filter(|title| !title.is_empty()).unwrap_or(&self.device)
     }
 }
 

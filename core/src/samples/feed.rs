@@ -75,6 +75,11 @@ impl Feed {
                 (count, shape.collect(), element.element().clone())
             }
         };
+        let elements = Type::tensor(Some(&shape), element.clone()).element_count();
+        if !shape.contains(&DYNAMIC) {
+            let checked = limits::TENSOR_ELEMENTS.check(elements.unwrap_or(u64::MAX));
+            checked.map_err(|error| error.within(format_args!("the input `{input}`")))?;
+        }
         let Some(conversion) = self.conversion(&content, &element, options) else {
             fail!(
                 "the input `{input}` is {}, but {name} has the type {}",
@@ -221,15 +226,11 @@ fn random(input: &Type, shape: &[i64], seed: u64) -> Result<Constant> {
     let mut rng = fastrand::Rng::with_seed(seed);
     let element = if input.is_float() { Scalar::F32.into() } else { input.stored() };
     let ty = Type::tensor(Some(shape), element.element().clone());
-    let count = ty.element_count().unwrap_or(0);
-    limits::DECODED_ELEMENTS.check(count)?;
-    let mut normal = || (-2.0 * (1.0 - rng.f32()).ln()).sqrt() * (TAU * rng.f32()).cos();
+    let count = ty.element_count().unwrap_or(0) as usize;
     let data = match ty.layout() {
-        Some((Scalar::F32, 1)) => {
-            Data::Dense((0..count).flat_map(|_| normal().to_le_bytes()).collect::<Vec<_>>().into())
-        }
+        Some((Scalar::F32, 1)) => Data::Dense(normal_floats(count, &mut rng).into()),
         Some((scalar, _)) if input.quantized().is_some() || scalar == Scalar::U8 => {
-            let mut bytes = vec![0; count as usize * scalar.bytes()];
+            let mut bytes = vec![0; count * scalar.bytes()];
             rng.fill(&mut bytes);
             Data::Dense(bytes.into())
         }
@@ -237,4 +238,16 @@ fn random(input: &Type, shape: &[i64], seed: u64) -> Result<Constant> {
         None => Data::Strings(vec![[].into()]),
     };
     Ok(Constant { ty, data })
+}
+
+/// A logarithm and a cosine are slow, so a large tensor draws the rest from its first values.
+fn normal_floats(count: usize, rng: &mut fastrand::Rng) -> Vec<u8> {
+    const COMPUTED: usize = 1 << 16;
+    let mut normal = || (-2.0 * (1.0 - rng.f32()).ln()).sqrt() * (TAU * rng.f32()).cos();
+    let mut floats = Vec::with_capacity(count);
+    floats.extend((0..count.min(COMPUTED)).map(|_| normal().to_le_bytes()));
+    for _ in COMPUTED..count {
+        floats.push(floats[usize::from(rng.u16(..))]);
+    }
+    floats.into_flattened()
 }

@@ -17,9 +17,8 @@ pub use report::{Description, short, span_text};
 
 use crate::diagnostic::Result;
 use crate::exec::Tensor;
-use crate::fail;
 use crate::ir::{Blob, Model, OpId, Type};
-use crate::tflite;
+use crate::{fail, limits, tflite};
 use entry::Port;
 use feed::{Content, Feed, Normalisation};
 use npy::Array;
@@ -74,10 +73,15 @@ impl Samples {
             _ => None,
         };
         let mut notes = Vec::new();
-        let assigned = match options.random {
+        let assigned: Vec<Vec<Item>> = match options.random {
             Some(count) => ports.iter().map(|_| vec![Item::random(count)]).collect(),
             None => assign(items, &ports, &mut notes)?,
         };
+        if let Some(labels) = &labels {
+            notes.extend(labels::beyond_classes(labels, model, function));
+            let names = assigned.first().into_iter().flatten().map(|item| item.name.as_str());
+            notes.extend(labels::odd_order(&names.collect::<Vec<_>>()));
+        }
         let mut feeds = Vec::new();
         for (position, (port, items)) in ports.into_iter().zip(assigned).enumerate() {
             let stated = tflite::normalisation(model, position).map(|(mean, std)| Normalisation {
@@ -98,7 +102,7 @@ impl Samples {
 
     fn check_counts(&self) -> Result<()> {
         let count = self.len();
-        crate::limits::SAMPLES.check(count)?;
+        limits::SAMPLES.check(count)?;
         if let Some(other) = self.feeds.iter().find(|feed| feed.count != count) {
             let (first, name) = (self.feeds[0].port.name(), other.port.name());
             fail!("there are {count} samples for `{first}`, but {} for `{name}`", other.count);
@@ -176,8 +180,11 @@ fn unpack(name: &str, file: &Blob, archive: Option<&str>, items: &mut Vec<Item>)
     } else if head.starts_with(b"PK") {
         let mut members = tflite::bundle::zip_entries(file.clone())?;
         members.sort_by(|a, b| a.name.cmp(&b.name));
+        let mut held = 0;
         return members.iter().try_for_each(|member| {
             let unpacked = member.unpack()?;
+            held += unpacked.in_memory().map_or(0, <[u8]>::len) as u64;
+            limits::UNPACKED_BYTES.check(held)?;
             unpack(&member.name, &unpacked, Some(name), items).map_err(|e| e.within(&member.name))
         });
     } else {
@@ -213,13 +220,12 @@ fn assign(items: Vec<Item>, ports: &[Port], notes: &mut Vec<String>) -> Result<V
         assigned[only] = std::mem::take(&mut rest);
     }
     const NAMES_SHOWN: usize = 8;
-    let unused: Vec<&str> = rest.iter().take(NAMES_SHOWN).map(|item| item.name.as_str()).collect();
+    let unused: Vec<&str> = rest.iter().take(NAMES_SHOWN).map(|item| item.key.as_str()).collect();
     let unused =
-        (!rest.is_empty()).then(|| format!("No input has the name of {}.", unused.join(", ")));
+        (!rest.is_empty()).then(|| format!("No input is named `{}`.", unused.join("` or `")));
     if let Some(index) = assigned.iter().position(Vec::is_empty) {
         fail!(
-            "there are no samples for the input `{}`. {}Name each array in a .npz file after its \
-             input: {}",
+            "there are no samples for the input `{}`. {}Name each array after its input: {}",
             ports[index].name(),
             unused.map(|unused| unused + " ").unwrap_or_default(),
             entry::listed(ports)

@@ -1,5 +1,6 @@
 //! NumPy arrays, read one row at a time.
 
+use super::options::words;
 use crate::diagnostic::{Error, Result};
 use crate::ir::{Blob, Constant, Data, Float, Scalar, Sign, Type, TypeKind};
 use crate::{fail, limits};
@@ -39,6 +40,7 @@ impl Array {
         if header.order() == Order::Fortran {
             data = row_major(&data, &header, item_bytes)?;
         }
+        limits::RANK.check(header.shape().len())?;
         let shape = header.shape().iter().map(|&size| size as i64).collect();
         let is_big_endian = ty.endianness() == Endianness::Big;
         Ok(Self { shape, element, kind, item_bytes, is_big_endian, data })
@@ -94,10 +96,18 @@ fn check_header(head: &[u8]) -> Result<()> {
         fail!("it holds records; save a plain array of numbers");
     }
     let text = String::from_utf8_lossy(text);
-    let shape = text.split_once("shape").map_or("", |(_, rest)| rest);
-    let sizes = shape.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty());
-    let sizes = sizes.map(|digits| digits.parse().unwrap_or(u64::MAX).max(1));
-    limits::ELEMENTS.check(sizes.fold(1, u64::saturating_mul))
+    let tuple = match text.split("shape").collect::<Vec<_>>()[..] {
+        [_, after] if !text.contains('\\') => after.split([')', ']']).next(),
+        _ => None,
+    };
+    let size = |size: &str| size.trim_end_matches('L').parse::<u64>().ok().map(|size| size.max(1));
+    let sizes = tuple.map(|tuple| words(tuple, |c| "'\":".contains(c)).map(size));
+    match sizes
+        .and_then(|mut sizes| sizes.try_fold(1, |count, size| Some(size?.saturating_mul(count))))
+    {
+        Some(count) => limits::ELEMENTS.check(count),
+        None => fail!("its NumPy header is damaged: the shape is not a list of sizes"),
+    }
 }
 
 fn element_type(kind: TypeChar, bytes: usize) -> Option<Type> {

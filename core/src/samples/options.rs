@@ -47,7 +47,7 @@ impl Options {
     }
 }
 
-fn words(text: &str, more: impl Fn(char) -> bool) -> impl Iterator<Item = &str> {
+pub fn words(text: &str, more: impl Fn(char) -> bool) -> impl Iterator<Item = &str> {
     let splits = move |c: char| c.is_whitespace() || ",[]()\u{feff}".contains(c) || more(c);
     text.split(splits).filter(|word| !word.is_empty())
 }

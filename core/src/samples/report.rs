@@ -7,7 +7,8 @@ use crate::diagnostic::Result;
 use crate::ir::Constant;
 
 /// Decoding more would slow the page.
-const SAMPLES_READ: usize = 8;
+const SAMPLES_READ: u64 = 8;
+const ELEMENTS_READ: u64 = 1 << 22;
 
 const RANDOM: &str =
     "These inputs are random. They are for a quick look, and say little about real accuracy.";
@@ -26,8 +27,12 @@ impl Samples {
         let mut warnings = self.notes.clone();
         warnings.extend(self.is_random.then(|| RANDOM.into()));
         for (seed, feed) in (0..).zip(&self.feeds) {
-            let is_images = matches!(feed.runs[0].content, Content::Image(_));
-            let read = self.len().min(if is_images { 2 } else { SAMPLES_READ });
+            let elements = feed.port.ty.element_count().unwrap_or(0).max(1);
+            let read = self.len().min(match feed.runs[0].content {
+                Content::Random(_) if elements > ELEMENTS_READ => 0,
+                Content::Image(_) => 2,
+                _ => (ELEMENTS_READ / elements).clamp(1, SAMPLES_READ) as usize,
+            });
             let (mut before, mut after) = (EMPTY, EMPTY);
             for index in 0..read {
                 let (raw, run) = feed.raw(index, seed)?;
@@ -97,7 +102,7 @@ fn conversion(run: &Run) -> String {
             let origin = if given.is_from_metadata { ", as the model's metadata says" } else { "" };
             format!("(x − {}) / {}{origin}", list(&given.mean), list(&given.std))
         }
-        Conversion::Real(None) => "not normalised".into(),
+        Conversion::Real(None) => "as given".into(),
         Conversion::Stored(0) => "stored as they are".into(),
         Conversion::Stored(offset) => format!("stored as x − {}", -offset),
     }

@@ -34,6 +34,7 @@ pub use names::has_builtin;
 pub use options::INTERMEDIATES;
 pub use parameters::{Blockwise, blockwise};
 pub use read::{operator_count, read};
+pub use schema::has_attribute;
 pub use trailer::packed_files;
 pub use write::{write, written_size};
 

@@ -107,6 +107,11 @@ pub fn table(name: &str) -> Option<&'static TableDef> {
     SCHEMA.tables.get(name)
 }
 
+/// Whether some op can have an attribute of this name. They are named after the fields.
+pub fn has_attribute(name: &str) -> bool {
+    SCHEMA.tables.values().any(|table| table.field(name).is_some())
+}
+
 pub fn cases(name: &str) -> &'static [&'static str] {
     &SCHEMA.cases[name]
 }

@@ -27,6 +27,27 @@ pub fn export(workspace: &Workspace, format: Format) -> Vec<u8> {
     bytes
 }
 
+/// With a few bytes or short pieces changed, added or removed.
+pub fn mutated(seed: &[u8], random: &mut fastrand::Rng) -> Vec<u8> {
+    let mut bytes = seed.to_vec();
+    for _ in 0..random.usize(1..4) {
+        if bytes.is_empty() {
+            break;
+        }
+        let (at, from) = (random.usize(..bytes.len()), random.usize(..bytes.len()));
+        let piece = bytes[from..bytes.len().min(from + random.usize(1..40))].to_vec();
+        match random.u8(..6) {
+            0 => bytes[at] = random.u8(..),
+            1 => bytes[at] = b"{}<>()[]\"%:,0-\n\xff"[random.usize(..16)],
+            2 => bytes[at] = bytes[at].wrapping_add(1),
+            3 => piece.iter().zip(&mut bytes[at..]).for_each(|(from, to)| *to = *from),
+            4 => _ = bytes.splice(at..at, piece),
+            _ => _ = bytes.drain(at..bytes.len().min(at + piece.len())),
+        }
+    }
+    bytes
+}
+
 /// One line per op of every function: `name device precision`.
 pub fn listing(workspace: &Workspace) -> Vec<String> {
     let inspection = workspace.inspect();

@@ -60,18 +60,17 @@ impl Console {
     pub fn report(&mut self, diagnostic: Diagnostic) {
         let is_error = diagnostic.severity == Severity::Error;
         let place = diagnostic.line.zip(diagnostic.column);
-        eprintln!(
-            "{}{}: {}: {}",
+        let mut text = format!(
+            "{}{}: {}: {}\n",
             self.file.display(),
             place.map(|(line, column)| format!(":{line}:{column}")).unwrap_or_default(),
             if is_error { "error" } else { "warning" },
             crate::text::plain(&diagnostic.message)
         );
-        diagnostic
-            .snippet
-            .iter()
-            .flat_map(|text| text.lines())
-            .for_each(|line| eprintln!("  {line}"));
+        let snippet = diagnostic.snippet.iter().flat_map(|snippet| snippet.lines());
+        text.extend(snippet.map(|line| format!("  {line}\n")));
+        // `eprintln!` panics once a reader such as `head` has gone.
+        _ = io::stderr().write_all(text.as_bytes());
         self.has_failed |= is_error;
         self.diagnostics.push(diagnostic);
     }

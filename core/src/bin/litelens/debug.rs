@@ -3,8 +3,8 @@
 use crate::console::Console;
 use crate::files;
 use crate::input::{Input, parse_output};
-use crate::quantize::read_recipe;
-use crate::sampling::{Calibrating, Sampling};
+use crate::quantize::{Calibrating, Rules};
+use crate::sampling::Sampling;
 use crate::target::Target;
 use clap::Args;
 use litelens::accuracy::{Calibration, Detail, Evidence, Runner, WHOLE};
@@ -26,19 +26,17 @@ Examples:
 const LAYERS_SHOWN: usize = 12;
 
 /// Rank the layers by the accuracy that quantizing them costs, and fix the worst
+///
+/// The preset is static-int8 unless you give one. With fp16, activations are fp16 too, as on a GPU.
 #[derive(Args)]
 #[command(after_help = EXAMPLES, mut_arg("samples", |samples| samples.required(true)))]
 pub struct Debug {
     #[command(flatten)]
     input: Input,
-    /// As for `quantize`. With fp16, activations are fp16 too, as on a GPU [default: static-int8]
-    #[arg(long, group = "how", value_parser = Recipe::preset)]
-    preset: Option<Recipe>,
-    /// Rules in ai-edge-quantizer's JSON
-    #[arg(long, group = "how", value_name = "FILE")]
-    recipe: Option<PathBuf>,
+    #[command(flatten)]
+    rules: Rules,
     /// A quantized model that was made elsewhere
-    #[arg(long, group = "how", value_name = "QUANTIZED", conflicts_with_all = ["fix", "reach", "output", "save_recipe"])]
+    #[arg(long, value_name = "QUANTIZED", conflicts_with_all = ["Rules", "fix", "reach", "output"])]
     against: Option<PathBuf>,
     /// Apply the worst layer's fix
     #[arg(long)]
@@ -49,9 +47,6 @@ pub struct Debug {
     /// Write the quantized model, with the fixes. Ends in .tflite or .mlir
     #[arg(short, long, value_parser = parse_output)]
     output: Option<(PathBuf, Format)>,
-    /// Write the rules, with one for each op that is kept in higher precision
-    #[arg(long, value_name = "FILE")]
-    save_recipe: Option<PathBuf>,
     #[command(flatten)]
     target: Target,
     #[command(flatten)]
@@ -62,10 +57,7 @@ pub struct Debug {
 
 impl Debug {
     pub fn run(&self, console: &mut Console) -> Result<()> {
-        let recipe = match &self.recipe {
-            Some(path) => read_recipe(path)?,
-            None => self.preset.clone().unwrap_or(Recipe::uniform(Mode::STATIC_INT8)),
-        };
+        let recipe = self.rules.read(Recipe::uniform(Mode::STATIC_INT8))?;
         console.with_model(&self.input, |console, workspace| {
             self.target.apply(workspace)?;
             self.debug(console, workspace, recipe)
@@ -152,10 +144,7 @@ impl Debug {
         improved: Option<&Improved>,
     ) -> Result<Option<Block>> {
         let fixes = improved.map_or(&[][..], |improved| &improved.fixes);
-        if let Some(path) = &self.save_recipe {
-            let recipe = runner.setup.with(fixes).full_recipe()?;
-            files::replace(path, |sink| Ok(sink.write_all(recipe.to_json().as_bytes())?))?;
-        }
+        self.rules.save(&runner.setup.with(fixes).full_recipe()?)?;
         let Some((path, format)) = &self.output else { return Ok(None) };
         let model = runner.quantize(fixes)?.model;
         files::replace(path, |sink| workspace.export_edited(&model, *format, sink))?;

@@ -11,6 +11,7 @@ use std::path::PathBuf;
 
 /// Run the model on samples, and save its outputs
 #[derive(Args)]
+#[command(mut_arg("samples", |samples| samples.required(true)))]
 #[command(after_help = "Examples:
   litelens run model.tflite --samples inputs.npz -o outputs.npz
   litelens run model.tflite --samples photos/ --mean 127.5 --std 127.5 --labels labels.txt")]

@@ -3,7 +3,9 @@
 use super::{Activations, Encoding, Grouping, Method, Mode, Rule};
 use crate::diagnostic::Result;
 use crate::fail;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 const NO_QUANTIZE: &str = "no_quantize";
 const FLOAT_CASTING: &str = "float_casting";
@@ -66,7 +68,6 @@ enum DataType {
     Float,
 }
 
-/// Other keys are parameters of algorithms that we lack.
 #[derive(Serialize, Deserialize)]
 struct TensorConfig {
     num_bits: u32,
@@ -76,6 +77,9 @@ struct TensorConfig {
     dtype: DataType,
     #[serde(default, skip_serializing)]
     block_size: u32,
+    /// The parameters of an algorithm that we lack, or else misspelt keys.
+    #[serde(flatten, skip_serializing)]
+    others: BTreeMap<String, IgnoredAny>,
 }
 
 impl TensorConfig {
@@ -85,7 +89,14 @@ impl TensorConfig {
             Grouping::Channel => "CHANNELWISE".into(),
             Grouping::Block(size) => format!("BLOCKWISE_{size}"),
         });
-        Self { num_bits, symmetric: Some(symmetric), granularity, dtype, block_size: 0 }
+        Self {
+            num_bits,
+            symmetric: Some(symmetric),
+            granularity,
+            dtype,
+            block_size: 0,
+            others: BTreeMap::new(),
+        }
     }
 
     fn grouping(&self) -> Result<Grouping> {
@@ -149,6 +160,12 @@ impl JsonRule {
             fail!("it needs an `op_config` with a `weight_tensor_config`");
         };
         let activations = config.activation_tensor_config.as_ref();
+        let mut others = activations.into_iter().chain([weights]).flat_map(|of| of.others.keys());
+        if let Some(other) = others.find(|other| *other != "algorithm_params")
+            && !LACKING.contains(&key)
+        {
+            fail!("`{other}` is no key of a tensor; use num_bits, symmetric, granularity or dtype");
+        }
         match (key, weights.dtype, weights.num_bits) {
             (FLOAT_CASTING, DataType::Float, 16) if activations.is_none() => return Ok(Mode::Half),
             (FLOAT_CASTING, ..) => fail!("{FLOAT_CASTING} takes FLOAT weights of 16 bits alone"),

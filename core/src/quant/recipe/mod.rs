@@ -11,6 +11,7 @@ pub use resolve::{Choice, Resolution, Scopes};
 use super::forms::is_recurrent;
 use crate::diagnostic::{Error, Result};
 use crate::ir::Op;
+use crate::limits;
 use json::JsonRule;
 
 /// In a rule: every op's name, and every kind of op.
@@ -69,6 +70,7 @@ impl Recipe {
     }
 
     pub fn parse(text: &str) -> Result<Self> {
+        limits::EDITED_BYTES.check(text.len())?;
         let rules: Vec<JsonRule> = serde_json::from_str(text.trim_start_matches('\u{feff}'))
             .map_err(|error| {
                 Error::new(format!("the recipe must be a JSON list of rules: {error}"))

@@ -5,7 +5,7 @@ use crate::diagnostic::{Error, Result};
 use crate::ir::{Model, Op, OpId, ValueId};
 use crate::quant::forms::{self, Verdict};
 use crate::{fail, ops, tflite};
-use regex_lite::Regex;
+use regex_lite::{Regex, RegexBuilder};
 use rustc_hash::FxHashMap;
 
 /// The texts that rules are matched against.
@@ -121,11 +121,16 @@ impl Pattern {
         Ok(match exact {
             Some(text) => Self::Exact(text),
             None if regex == ANY_NAME => Self::Any,
-            None => Self::Search(Regex::new(regex).map_err(|error| {
+            None => Self::Search(compile(regex).map_err(|error| {
                 Error::new(format!("the regex `{regex}` is not valid: {error}"))
             })?),
         })
     }
+}
+
+/// Repeats within repeats make megabytes of a few characters, so the limit follows the length.
+fn compile(regex: &str) -> Result<Regex, regex_lite::Error> {
+    RegexBuilder::new(regex).size_limit(regex.len().saturating_add(256).saturating_mul(256)).build()
 }
 
 /// The one text that a regex matches, if it has only plain and escaped characters.

@@ -3,9 +3,9 @@
 use super::Work;
 use crate::panel::{Action, Attachment, Block, Context, Control, Input, Job, Output, Topic};
 use crate::workspace::Workspace;
+use crate::workspace::plan::Target;
 use fastrand::Rng;
 
-const TARGETS: [&str; 6] = ["gpu", "xnnpack", "nnapi", "edgetpu", "ethos-u55", "tac"];
 const TYPED: [&str; 9] = ["0", "1", "-1", "0.02", "30", "1e99", "NaN", "[]", "x=1,2"];
 
 fn actions(blocks: &[Block], random: &mut Rng) -> Vec<Action> {
@@ -38,6 +38,17 @@ fn actions(blocks: &[Block], random: &mut Rng) -> Vec<Action> {
     blocks.iter().flat_map(of_block).collect()
 }
 
+fn main_action(blocks: &[Block]) -> Option<Action> {
+    blocks.iter().find_map(|block| match block {
+        Block::Controls(controls) => controls.iter().find_map(|control| match control {
+            Control::MainButton(_, action) => Some(action.clone()),
+            _ => None,
+        }),
+        Block::Card(blocks) => main_action(blocks),
+        _ => None,
+    })
+}
+
 impl Workspace {
     /// Panics if a panel does, or if a job writes a model that does not open.
     #[doc(hidden)]
@@ -46,7 +57,9 @@ impl Workspace {
         let function = self.overview().main;
         let mut context =
             Context { file_name: "model.tflite".into(), function, ..Context::default() };
-        context.settings.set("target", TARGETS[random.usize(..TARGETS.len())]);
+        context
+            .settings
+            .set("target", random.choice(Target::names().collect::<Vec<_>>()).unwrap_or_default());
         let topics = [Topic::Placement, Topic::Quantize, Topic::Accuracy, Topic::Findings];
         for press in 0..presses {
             let count =
@@ -56,6 +69,22 @@ impl Workspace {
             let panel = self.panel(topics[press * topics.len() / presses], &context, &|| false);
             let offered = actions(&panel.unwrap_or_default().blocks, &mut random);
             if let Some(action) = random.choice(offered) {
+                self.carry_out(action, &mut context, &mut random);
+            }
+        }
+    }
+
+    /// Presses the button that most users want, and then one at random, for a few rounds.
+    pub(in crate::workspace) fn follow_panel(&mut self, topic: Topic, mut context: Context) {
+        let mut random =
+            Rng::with_seed(context.settings.iter().map(|(_, value)| value.len() as u64).sum());
+        for round in 0..3 {
+            self.apply(&context);
+            let blocks = self.panel(topic, &context, &|| false).unwrap_or_default().blocks;
+            let main = main_action(&blocks).filter(|_| round < 2);
+            if let Some(action) =
+                main.or_else(|| random.choice(actions(&blocks, &mut random.clone())))
+            {
                 self.carry_out(action, &mut context, &mut random);
             }
         }

@@ -4,6 +4,7 @@ use crate::diagnostic::{Error, Result};
 use crate::fail;
 use crate::place::assign::{Pin, Pins};
 use crate::workspace::Workspace;
+use std::cell::LazyCell;
 
 /// One pin as it is written.
 pub struct Written<'t> {
@@ -54,7 +55,7 @@ pub fn with_pin(text: &str, op: &str, wanted: &str) -> String {
 impl Workspace {
     /// Of two pins on one op, the later holds.
     pub(super) fn pins(&self, text: &str) -> Result<Pins> {
-        let mut pins = Pins::default();
+        let (mut pins, main) = (Pins::default(), LazyCell::new(|| self.overview().main));
         for Written { function, ops, pin } in parse_pins(text)? {
             let named = |name: &str| {
                 self.functions
@@ -62,7 +63,7 @@ impl Workspace {
                     .position(|function| function.name == name)
                     .or(name.parse().ok())
             };
-            let index = function.map_or_else(|| Some(self.overview().main), named);
+            let index = function.map_or_else(|| Some(*main), named);
             let Some(function) = index.and_then(|index| self.functions.get(index)) else {
                 fail!("the pin `{}` names no function of the model", pin.text);
             };

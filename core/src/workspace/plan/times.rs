@@ -1,76 +1,90 @@
 //! The times of ops, as LiteRT's `benchmark_model` measured them on the CPU.
 
 use crate::diagnostic::Result;
-use crate::ir::Blob;
+use crate::ir::{Blob, Op, OpId};
 use crate::place::Measured;
+use crate::spreadsheet::{Row, Sheet, is_number};
 use crate::workspace::Workspace;
-use crate::{fail, limits, ops};
+use crate::{fail, ops};
 use rustc_hash::FxHashMap;
 
+/// Where a table has each op's type, time and name.
+#[derive(Clone, Copy)]
+struct Columns {
+    kind: usize,
+    time: usize,
+    name: usize,
+}
+
+impl Columns {
+    fn of(header: &Row) -> Option<Self> {
+        let find = |title| column(header, title);
+        Some(Self { kind: find("node type")?, time: find("avg ms")?, name: find("name")? })
+    }
+
+    /// An op is named `[outputs]:index`. Its outputs' names can hold the file's delimiter.
+    fn op(self, row: &Row) -> Option<(&str, usize)> {
+        let outputs = row.cell(self.name).strip_prefix('[')?;
+        let (_, index) =
+            row.cells.iter().skip(self.name).find_map(|cell| cell.rsplit_once("]:"))?;
+        let outputs = outputs.rsplit_once("]:").map_or(outputs, |(outputs, _)| outputs);
+        Some((first_name(outputs), index.parse().ok()?))
+    }
+}
+
+/// The console writes `[avg ms]`, and the CSV file `avg_ms`.
+fn column(header: &Row, title: &str) -> Option<usize> {
+    let is_it =
+        |cell: &str| cell.trim_matches(['[', ']']).replace('_', " ").eq_ignore_ascii_case(title);
+    header.cells.iter().position(is_it)
+}
+
+/// The profiler joins the names of several outputs, and replaces the commas in them.
+fn first_name(names: &str) -> &str {
+    names.split([',', '\t', ';']).next().unwrap_or_default().trim()
+}
+
+/// A delegate's partition is named after its outputs too, but has the delegate's name as its type.
+fn is_kind(op: &Op, kind: &str) -> bool {
+    let kind = kind.to_ascii_lowercase();
+    // A kernel may describe itself after a slash.
+    let builtin = kind.split('/').next().unwrap_or_default();
+    kind.ends_with(&ops::short_name(op).to_ascii_lowercase())
+        || !builtin.is_empty() && op.name.replace('.', "_").to_ascii_lowercase().ends_with(builtin)
+}
+
 impl Workspace {
-    /// The file has several tables, and names an op in more than one, as `[output]:index`.
+    /// The file has several tables, and names an op in more than one.
     pub(super) fn read_times(&self, file: &Blob) -> Result<Measured> {
-        limits::EDITED_BYTES.check(file.len())?;
-        let text = file.to_vec()?;
-        let mut by_output = FxHashMap::default();
-        for function in &self.functions {
-            let named =
-                function.ops.iter().filter_map(|&op| Some((self.model[op].results.first()?, op)));
-            for (&result, op) in named {
-                let name = self.model[result]
-                    .name
-                    .as_deref()
-                    .unwrap_or_else(|| self.tensor_name(function, result));
-                by_output.entry((first_name(name), self.numbers[op.index()])).or_insert(op);
-            }
-        }
-        let (mut measured, mut has_header) = (Measured::default(), false);
-        // The CSV file has commas, the console has tabs, and a spreadsheet may have left semicolons.
-        for delimiter in [b',', b'\t', b';'] {
-            let mut builder = csv::ReaderBuilder::new();
-            builder.has_headers(false).flexible(true).trim(csv::Trim::All).delimiter(delimiter);
-            let mut columns = None;
-            for row in builder.from_reader(&*text).records().flatten() {
-                let heading = |cell: &str| {
-                    cell.trim_matches(['[', ']']).replace('_', " ").to_ascii_lowercase()
-                };
-                let column = |name| row.iter().position(|cell| heading(cell) == name);
-                if let Some(kind) = column("node type") {
-                    columns =
-                        column("avg ms").zip(column("name")).map(|(time, name)| (kind, time, name));
-                    has_header |= columns.is_some();
-                    continue;
+        let sheet = Sheet::read(file, |rows| rows.iter().filter_map(Columns::of).count())?;
+        let by_output = self.by_output();
+        let (mut measured, mut columns, mut has_table) = (Measured::default(), None, false);
+        // In the tables of any subgraph but the first, the profiler gives the wrong names.
+        let mut subgraph: Option<usize> = None;
+        for row in &sheet.rows {
+            if let Some((_, rest)) = row.cell(0).split_once("Subgraph (index: ") {
+                subgraph = first_name(rest).parse().ok();
+            } else if row.cell(0).contains("Primary graph (") {
+                subgraph = None;
+            } else if column(row, "node type").is_some() {
+                columns = Columns::of(row);
+                has_table |= columns.is_some();
+            } else if let Some(columns) = columns
+                && let Some((output, index)) = columns.op(row)
+                && let Some(&op) = match subgraph {
+                    Some(at) => self.functions.get(at).and_then(|function| function.ops.get(index)),
+                    None => by_output.get(&(output, index)),
                 }
-                let Some((kind, time, name)) = columns else { continue };
-                let name = row.iter().skip(name).collect::<Vec<_>>().join(";");
-                let Some((outputs, index)) =
-                    name.strip_prefix('[').and_then(|name| name.rsplit_once("]:"))
-                else {
-                    continue;
-                };
-                let op = index
-                    .trim_end_matches(';')
-                    .parse()
-                    .ok()
-                    .and_then(|index| by_output.get(&(first_name(outputs), index)));
-                // A delegate's partition is named after its outputs too.
-                let is_kind = |op: &&_| {
-                    row[kind]
-                        .to_ascii_lowercase()
-                        .ends_with(&ops::short_name(&self.model[**op]).to_ascii_lowercase())
-                };
-                let Some(&op) = op.filter(is_kind) else { continue };
-                let cell = row.get(time).unwrap_or_default();
-                match cell.replace(',', ".").parse::<f64>() {
-                    Ok(milliseconds @ 0.0..1e9) => measured.insert(op, 1e3 * milliseconds),
-                    _ => fail!(
-                        "line {}: `{cell}` is not a time",
-                        row.position().map_or(0, csv::Position::line)
-                    ),
+                && is_kind(&self.model[op], row.cell(columns.kind))
+            {
+                let is_time = is_number(row.cell(columns.time));
+                match is_time.then(|| sheet.number(row, columns.time)).transpose()?.flatten() {
+                    Some(milliseconds @ 0.0..1e9) => measured.insert(op, 1e3 * milliseconds),
+                    _ => return Err(row.fault(columns.time, "is not a time")),
                 };
             }
         }
-        match (has_header, measured.is_empty()) {
+        match (has_table, measured.is_empty()) {
             (false, _) => fail!(
                 "it has no table with the columns `node type`, `avg_ms` and `name`; run benchmark_model with --enable_op_profiling=true"
             ),
@@ -80,9 +94,19 @@ impl Workspace {
             _ => Ok(measured),
         }
     }
-}
 
-/// The profiler joins the names of several outputs, and replaces the commas in them.
-fn first_name(names: &str) -> &str {
-    names.split([',', '\t', ';']).next().unwrap_or_default().trim()
+    /// Each op by the name of its first output, if it has one, and its index.
+    fn by_output(&self) -> FxHashMap<(&str, usize), OpId> {
+        let mut ops = FxHashMap::default();
+        for function in &self.functions {
+            for (index, &op) in function.ops.iter().enumerate() {
+                let name = self.model[op].results.first().map_or("", |&result| {
+                    let own = self.model[result].name.as_deref();
+                    own.unwrap_or_else(|| self.tensor_name(function, result))
+                });
+                ops.entry((first_name(name), index)).or_insert(op);
+            }
+        }
+        ops
+    }
 }

@@ -171,7 +171,11 @@ impl Workspace {
 }
 
 fn correct(scores: &[Tensor], labels: &[u32]) -> usize {
-    let class = |scores: &Tensor| scores.to_floats().ok().map(|scores| top_class(&scores));
+    let class = |scores: &Tensor| match scores.ints() {
+        // The model has chosen the class itself.
+        Ok(&[class]) => u32::try_from(class).ok(),
+        _ => scores.to_floats().ok().map(|scores| top_class(&scores)),
+    };
     scores.iter().zip(labels).filter(|&(scores, &label)| class(scores) == Some(label)).count()
 }
 

@@ -2,8 +2,9 @@
 
 use crate::diagnostic::Error;
 use crate::exec::Tensor;
+use crate::format::counted;
 use crate::panel::{Block, Column, Row, Table, Tone};
-use crate::samples::short;
+use crate::samples::span_text;
 use serde::Serialize;
 
 #[derive(Serialize)]
@@ -55,7 +56,7 @@ impl Array {
             Some([]) => "scalar".into(),
             Some(sizes) => sizes.iter().map(usize::to_string).collect::<Vec<_>>().join("×"),
         };
-        let range = self.range.map(|(min, max)| format!("{} to {}", short(min), short(max)));
+        let range = self.range.map(span_text);
         let odd = (self.non_finite > 0).then(|| format!("{} NaN or infinite", self.non_finite));
         let values = range.into_iter().chain(odd).collect::<Vec<_>>().join("; ");
         Row { cells: vec![self.name.clone(), shape, self.ty.clone(), values], ..Row::default() }
@@ -65,12 +66,10 @@ impl Array {
 impl Report {
     pub fn blocks(&self) -> Vec<Block> {
         let (count, kind) = (self.samples, if self.is_random { "random sample" } else { "sample" });
-        let plural = if count == 1 { "" } else { "s" };
-        let verdict = format!("Ran `{}` on {count} {kind}{plural}.", self.signature);
-        let column = |title: &str| Column { title: title.into(), ..Column::default() };
+        let verdict = format!("Ran `{}` on {}.", self.signature, counted(count as u64, kind));
         let table = Table {
             label: "Outputs".into(),
-            columns: ["tensor", "shape", "type", "real values"].map(column).into(),
+            columns: ["tensor", "shape", "type", "real values"].map(Column::text).into(),
             rows: self.outputs.iter().map(Array::row).collect(),
         };
         let top1 = self.top1_correct.map(|correct| {
