@@ -209,6 +209,9 @@ def elementwise():
         yield Case(op, [Fed(f([-2.5, -1.5, -0.2, 0, 0.5, 1.5, 2.7]))])
     for op in ["LOG", "SQRT", "RSQRT"]:
         yield Case(op, [Fed(f(np.linspace(0.3, 1.3, 4000)))], forms="int8 int16")
+    for op, least, greatest in [("LOG", 0.01, 30), ("RSQRT", 0.01, 30), ("EXP", -300, 0)]:
+        yield Case(op, [Fed(f(np.linspace(least, greatest, 4000)))], forms="int16")
+    yield Case("GELU", [Fed(f(np.linspace(-900, 3, 4000)))], forms="int16")
     yield Case("GELU", [x(50)], options("Gelu", approximate=True))
     yield Case("LEAKY_RELU", [x(50)], options("LeakyRelu", alpha=0.2), forms=ALL)
     yield Case("FAKE_QUANT", [x(50)], options("FakeQuant", min=-1.1, max=2.0, numBits=4))

@@ -126,7 +126,7 @@ def distance(got, expected):
 
 
 # In steps, where it is more than one. The runtime only approximates these functions.
-INT16_STEPS = {"SOFTMAX": 2, "TANH": 2, "RSQRT": 56, "LOG": 92}
+INT16_STEPS = {"SOFTMAX": 2, "TANH": 2}
 # Their reference kernels ignore scales, and leave out one channel.
 WRONG_IN_REFERENCE = {"SUM", "LOCAL_RESPONSE_NORMALIZATION"}
 

@@ -1,7 +1,7 @@
 //! Turns a function, and those that it calls, into steps over numbered slots.
 
 use super::call::{Node, Operands, Prepared};
-use super::constant::{Constants, is_weight};
+use super::constant::Constants;
 use super::kernels::{self, Kernel};
 use super::program::{Action, Options, Port, Program, Routine, Step, functions};
 use super::{Data, Tensor, edge};
@@ -94,7 +94,8 @@ impl<'m> Compiler<'m> {
 
     /// It has a value before any op runs.
     fn is_preset(&self, value: ValueId) -> bool {
-        self.model.producer(value).is_some_and(ops::is_constant) || is_weight(self.model, value)
+        self.model.producer(value).is_some_and(ops::is_constant)
+            || ops::is_weight(self.model, value)
     }
 
     fn port(&mut self, value: ValueId) -> Port {
@@ -143,9 +144,7 @@ impl<'m> Compiler<'m> {
 
     fn step(&mut self, id: OpId) -> Step {
         let (model, op) = (self.model, &self.model[id]);
-        let is_state = |&index: &usize| {
-            model.producer(op.operands[index]).is_some_and(|op| op.attr(ops::IS_VARIABLE).is_some())
-        };
+        let is_state = |&index: &usize| ops::is_state(model, op.operands[index]);
         let operands = op.operands.iter().map(|&v| (!model[v].ty.is_none()).then(|| self.port(v)));
         Step {
             operands: operands.collect(),
@@ -258,7 +257,7 @@ fn prepare(
     let weights = step.operands.iter().enumerate().filter(|(at, _)| (preparation.reads)(*at));
     let weights: Vec<(usize, ValueId)> =
         weights.filter_map(|(index, port)| Some((index, (*port)?.value))).collect();
-    if !weights.iter().all(|&(_, value)| is_weight(model, value)) {
+    if !weights.iter().all(|&(_, value)| ops::is_weight(model, value)) {
         return Ok(None);
     }
     let mut tensors = vec![None; step.operands.len()];

@@ -64,11 +64,6 @@ impl Tensor {
     }
 }
 
-/// The value is a stored weight or is decoded from one, so it is the same in every run.
-pub fn is_weight(model: &Model, value: ValueId) -> bool {
-    ops::stored_weight(model, value).is_some_and(|stored| ops::is_fixed(model, stored))
-}
-
 impl<'m> Constants<'m> {
     pub fn new(model: &'m Model) -> Self {
         Self { model, tensors: OnceLock::new() }

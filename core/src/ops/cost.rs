@@ -62,12 +62,9 @@ fn count(model: &Model, op: &Op) -> Option<u64> {
             )
         }
         name if name.starts_with("tfl.")
-            && ["lstm", "rnn", "svdf"].iter().any(|end| name.ends_with(end)) =>
+            && (super::is_recurrent(op) || name == "tfl.basic_lstm") =>
         {
-            let is_matrix = |&index: &usize| {
-                super::stored_weight(model, op.operands[index])
-                    .is_some_and(|weight| super::is_fixed(model, weight))
-            };
+            let is_matrix = |&index: &usize| super::is_weight(model, op.operands[index]);
             let matrices = (1..op.operands.len())
                 .filter(is_matrix)
                 .filter_map(shape)

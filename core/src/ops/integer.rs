@@ -1,6 +1,7 @@
 //! The builtins that LiteRT runs on quantized integers under every resolver, and what their
 //! kernels demand of the scales.
 
+use crate::ir::Op;
 use rustc_hash::FxHashMap;
 use std::sync::LazyLock;
 
@@ -68,6 +69,27 @@ pub fn integer_kernel(name: &str) -> Option<IntegerKernel> {
         table
     });
     TABLE.get(name.strip_prefix("tfl.")?).copied()
+}
+
+/// The narrowest integer weights that an op's kernels take, by the type of its activations.
+#[derive(Clone, Copy)]
+pub struct WeightBits {
+    /// None if it has no hybrid kernel.
+    pub hybrid: Option<u32>,
+    pub int8: u32,
+    pub int16: u32,
+}
+
+pub fn weight_bits(op: &Op) -> WeightBits {
+    let (hybrid, int8, int16) = match op.name.as_str() {
+        "tfl.fully_connected" => (Some(2), 4, 4),
+        "tfl.embedding_lookup" => (Some(2), 8, 8),
+        "tfl.conv_2d" => (Some(4), 4, 8),
+        "tfl.depthwise_conv_2d" => (Some(8), 4, 8),
+        "tfl.transpose_conv" | "tfl.batch_matmul" => (Some(8), 8, 8),
+        _ => (super::is_recurrent(op).then_some(8), 8, 8),
+    };
+    WeightBits { hybrid, int8, int16 }
 }
 
 impl Scaling {

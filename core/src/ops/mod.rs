@@ -5,6 +5,7 @@ mod cost;
 mod device;
 mod flow;
 mod integer;
+mod kind;
 mod precision;
 mod version;
 
@@ -12,7 +13,8 @@ pub use builtins::{Builtin, Operand, builtin};
 pub use cost::multiply_accumulates;
 pub use device::declared_devices;
 pub use flow::*;
-pub use integer::{IntegerKernel, Scaling, integer_kernel};
+pub use integer::{IntegerKernel, Scaling, WeightBits, integer_kernel, weight_bits};
+pub use kind::*;
 pub use precision::{InferenceType, Precision, PrecisionClass, inference_type, precision};
 pub use version::{VERSION, required_version, version};
 

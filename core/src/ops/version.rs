@@ -87,7 +87,8 @@ const RULES: &[(&str, &str)] = &[
     ("sparse_to_dense", "2:int8=3 2:uint8=3 2:int64=2"),
     ("arg_max arg_min", "bool=3 int8=2"),
     ("topk_v2", "int16=3 1:int16=3 int8=2"),
-    ("select", "rank>4=3"),
+    ("select", "uint32=4 any_rank>4=3 int8=2"),
+    ("select_v2", "uint32=2"),
     ("where", "bool=1 =2"),
     (
         "cast",
@@ -181,6 +182,7 @@ fn holds(model: &Model, op: &Op, elements: &[Name], (test, parts): Test) -> bool
             rank(0).max(rank(1)) > 4 && operand(0).map(Type::shape) != operand(1).map(Type::shape)
         }
         "rank<4" => rank(0) < 4,
+        "any_rank>4" => (0..op.operands.len()).any(|index| rank(index) > 4),
         _ => match parts {
             Some(("rank", least)) => least.parse().is_ok_and(|least: usize| rank(0) > least),
             Some(("out", name)) => result.is_some_and(|ty| is(&ty.element_label(), name)),

@@ -162,7 +162,7 @@ fn variants(model: &Model, scope: &Scope) -> (Option<Editor>, FxHashMap<OpId, Op
 /// That of the tensors that are not weights.
 fn form<'v>(model: &Model, mut values: impl Iterator<Item = &'v ValueId>) -> u8 {
     values
-        .any(|&value| model[value].ty.quantized().is_some() && !cost::is_weight(model, value))
+        .any(|&value| model[value].ty.quantized().is_some() && !cost::is_resident(model, value))
         .into()
 }
 
@@ -227,7 +227,7 @@ fn problem(
         let has_two_forms = ends().any(is_island) && (ty.is_float() || ty.quantized().is_some());
         // Beside a float op that turns quantized, a conversion has nothing left to do.
         for end in ends().filter(|&&end| {
-            has_two_forms && ty.is_float() && retype::is_conversion(&model[graph.nodes[end]])
+            has_two_forms && ty.is_float() && ops::is_conversion(&model[graph.nodes[end]])
         }) {
             let gone = |device| Choice { device, reads: QUANTIZED, writes: QUANTIZED, cost: 0 };
             let choices = index(end).map(|end| &mut problem.choices[end]);

@@ -57,15 +57,15 @@ pub fn bytes(ty: &Type) -> f64 {
     (elements(ty) * ty.layout().map_or(0.0, bits) / 8.0).ceil()
 }
 
-/// A weight, stored or decoded. It reaches the device once, while the model loads.
-pub fn is_weight(model: &Model, value: ValueId) -> bool {
+/// A weight, stored or decoded, or a state. It reaches the device once, while the model loads.
+pub fn is_resident(model: &Model, value: ValueId) -> bool {
     ops::stored_weight(model, value).is_some()
 }
 
 impl Costs {
     /// On the host, and on the device.
     pub fn times(&self, model: &Model, op: &Op) -> [f64; 2] {
-        if !op.results.is_empty() && op.results.iter().all(|&value| is_weight(model, value)) {
+        if !op.results.is_empty() && op.results.iter().all(|&value| is_resident(model, value)) {
             return [0.0; 2];
         }
         let is_quantized =
@@ -113,7 +113,7 @@ pub fn flows(graph: &Graph) -> Vec<Flow> {
     let readers = graph.nodes.iter().enumerate().map(|(node, op)| (Some(node), op));
     for (reader, &op) in readers.chain(last.map(|last| (None, last))) {
         for value in graph::operands(model, op).map(|value| ops::origin(model, value)) {
-            if is_weight(model, value) || model[value].ty.is_control() {
+            if is_resident(model, value) || model[value].ty.is_control() {
                 continue;
             }
             let index = *flow_of.entry(value).or_insert_with(|| {

@@ -78,7 +78,7 @@ fn is_encoded(model: &Model, value: ValueId) -> bool {
     };
     let is_decoded = model.producer(value).is_some_and(|op| match op.name.as_str() {
         ops::DEQUANTIZE => op.operands.iter().all(|&stored| model[stored].ty.is_float()),
-        name => name == "tfl.densify",
+        name => name == ops::DENSIFY,
     });
     model[value].ty.storage() == Some(Scalar::F32) && (is_decoded || is_sparse())
 }
@@ -88,7 +88,7 @@ fn is_encoded(model: &Model, value: ValueId) -> bool {
 pub fn fold(editor: &mut Editor, readers: impl IntoIterator<Item = OpId>) {
     let mut folded = rustc_hash::FxHashMap::default();
     for id in readers {
-        if matches!(editor[id].name.as_str(), ops::DEQUANTIZE | "tfl.densify") {
+        if matches!(editor[id].name.as_str(), ops::DEQUANTIZE | ops::DENSIFY) {
             continue;
         }
         for index in 0..editor[id].operands.len() {

@@ -2,7 +2,7 @@
 
 use super::{Encoding, Grouping, Mode, float_weight};
 use crate::diagnostic::Result;
-use crate::ir::{Model, Op, Scalar, Type, ValueId};
+use crate::ir::{Model, Op, Type, ValueId};
 use crate::{fail, ops};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,10 +28,7 @@ pub fn weight_uses<'m>(model: &'m Model, op: &'m Op) -> impl Iterator<Item = Wei
 
 /// The operands that `mode` stores in another form, each with the axis of its channels.
 pub fn encoded_operands(model: &Model, op: &Op, mode: Mode) -> Vec<(usize, usize)> {
-    let is_f32 = |&(operand, _): &(usize, usize)| {
-        let ty = &model[op.operands[operand]].ty;
-        ty.is_float() && ty.storage() == Some(Scalar::F32)
-    };
+    let is_f32 = |&(operand, _): &(usize, usize)| ops::is_f32(model, op.operands[operand]);
     let weights = weight_uses(model, op).map(|weight| (weight.operand, weight.axis));
     // A hybrid LSTM's peepholes must have the type of its other weights.
     let peepholes = (ops::builtin(&op.name).operands.iter().zip(0..op.operands.len()))
@@ -44,15 +41,7 @@ fn is_peephole(operand: &ops::Operand) -> bool {
     operand.role.contains("cell_to_")
 }
 
-pub fn is_quantizer(op: &Op) -> bool {
-    let name = op.name.as_str();
-    (name.ends_with(".qcast") || matches!(name, "tfl.quantize" | "stablehlo.uniform_quantize"))
-        && op.results.len() == 1
-}
-
-pub fn is_recurrent(op: &Op) -> bool {
-    ["lstm", "rnn", "svdf"].iter().any(|end| op.name.ends_with(end)) && op.name != "tfl.basic_lstm"
-}
+pub use ops::{is_quantizer, is_recurrent};
 
 /// The hybrid kernel has the option, which keeps one more bit of an input that is never negative.
 pub fn quantizes_input_asymmetrically(op: &Op) -> bool {
@@ -126,12 +115,8 @@ pub fn judge(model: &Model, op: &Op, mode: Mode) -> Option<Verdict> {
 /// here loads without complaint in LiteRT, and gives wrong results.
 fn hybrid(model: &Model, op: &Op, weight: &Type, encoding: Encoding) -> Result<Encoding> {
     let (name, bits) = (ops::short_name(op), encoding.bits);
-    let least_bits = match name {
-        "fully_connected" | "embedding_lookup" => 2,
-        "conv_2d" => 4,
-        "depthwise_conv_2d" | "transpose_conv" | "batch_matmul" => 8,
-        _ if is_recurrent(op) => 8,
-        _ => fail!("LiteRT has no hybrid `{name}`"),
+    let Some(least_bits) = ops::weight_bits(op).hybrid else {
+        fail!("LiteRT has no hybrid `{name}`")
     };
     if bits < least_bits {
         fail!("LiteRT has no hybrid `{name}` for int{bits}");
@@ -168,6 +153,9 @@ fn hybrid(model: &Model, op: &Op, weight: &Type, encoding: Encoding) -> Result<E
         {
             fail!("LiteRT's hybrid `{name}` does not always take groups")
         }
+        ("batch_matmul", _) if !has_one_batch_axis(model, op) => {
+            fail!("LiteRT's hybrid `{name}` mixes up the rows of several batch dimensions")
+        }
         _ if is_recurrent(op) => {
             let roles = ops::builtin(&op.name).operands.iter().zip(&op.operands);
             let mut weights =
@@ -181,4 +169,14 @@ fn hybrid(model: &Model, op: &Op, weight: &Type, encoding: Encoding) -> Result<E
         _ => {}
     }
     Ok(encoding)
+}
+
+/// The kernel finds a row's scale and sum as if each operand had only one batch dimension, and
+/// sums no weights along the first of five.
+fn has_one_batch_axis(model: &Model, op: &Op) -> bool {
+    op.operands.iter().enumerate().all(|(operand, &value)| {
+        let Some(shape) = model[value].ty.shape() else { return false };
+        let batches = shape.iter().rev().skip(2).filter(|&&size| size != 1).count();
+        batches <= 1 && !(operand == 1 && matches!(shape, [(2..), _, _, _, _]))
+    })
 }

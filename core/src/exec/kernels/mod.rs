@@ -19,6 +19,7 @@ mod search;
 mod shape;
 mod signal;
 mod slice;
+mod table;
 mod transposed;
 mod unary;
 mod weights;
@@ -137,7 +138,7 @@ fn with_weights(name: &str) -> Option<Kernel> {
 
 fn elementwise(name: &str) -> Option<Kernel> {
     use activation::Activation::{self, Clamp};
-    use rten_vecmath::{Elu, Exp, Sigmoid, Tanh};
+    use rten_vecmath::{Elu, Sigmoid, Tanh};
     Some(match name {
         "add" => one(binary::add),
         "sub" => one(|call| arithmetic(call, |a, b| a - b, |a, b| Some(a.wrapping_sub(b)))),
@@ -186,15 +187,15 @@ fn elementwise(name: &str) -> Option<Kernel> {
         "leaky_relu" => one(unary::leaky_relu),
         "hard_swish" => one(|call| map(call, |x| x * (x + 3.0).clamp(0.0, 6.0) / 6.0)),
         "gelu" => one(unary::gelu),
-        "elu" => one(|call| vectorized(call, Elu { alpha: 1.0 })),
-        "logistic" => one(|call| vectorized(call, Sigmoid {})),
-        "tanh" => one(|call| vectorized(call, Tanh {})),
-        "exp" => one(|call| vectorized(call, Exp {})),
-        "log" => one(|call| map(call, f32::ln)),
+        "elu" => one(|call| vectorized(call, &Elu { alpha: 1.0 })),
+        "logistic" => one(|call| vectorized(call, &Sigmoid {})),
+        "tanh" => one(|call| vectorized(call, &Tanh {})),
+        "exp" => one(unary::exp),
+        "log" => one(unary::log),
         "sin" => one(|call| map(call, f32::sin)),
         "cos" => one(|call| map(call, f32::cos)),
         "sqrt" => one(|call| map(call, f32::sqrt)),
-        "rsqrt" => one(|call| map(call, |x| 1.0 / x.sqrt())),
+        "rsqrt" => one(unary::rsqrt),
         "floor" => one(|call| map(call, f32::floor)),
         "ceil" => one(|call| map(call, f32::ceil)),
         "round" => one(|call| map(call, f32::round_ties_even)),

@@ -1,5 +1,6 @@
 //! Ops on one element at a time.
 
+use super::table;
 use crate::diagnostic::Result;
 use crate::exec::call::Call;
 use crate::exec::{Data, Tensor};
@@ -26,7 +27,7 @@ pub fn map_ints_too(
     }
 }
 
-pub fn vectorized(call: &mut Call, function: impl SimdUnaryOp<f32>) -> Result<Tensor> {
+pub fn vectorized(call: &mut Call, function: &impl SimdUnaryOp<f32>) -> Result<Tensor> {
     let mut tensor = call.take(0)?;
     function.map_mut(tensor.floats_mut()?);
     Ok(tensor)
@@ -37,11 +38,29 @@ pub fn leaky_relu(call: &mut Call) -> Result<Tensor> {
     map(call, |x| if x > 0.0 { x } else { x * alpha })
 }
 
+fn tabulated(call: &mut Call, function: impl SimdUnaryOp<f32>) -> Result<Tensor> {
+    table::or_else(call, |x, _| function.scalar_eval(x), |call| vectorized(call, &function))
+}
+
 pub fn gelu(call: &mut Call) -> Result<Tensor> {
     match call.flag("approximate") {
-        true => vectorized(call, rten_vecmath::ApproxGelu {}),
-        false => vectorized(call, rten_vecmath::Gelu {}),
+        true => tabulated(call, rten_vecmath::ApproxGelu {}),
+        false => tabulated(call, rten_vecmath::Gelu {}),
     }
+}
+
+pub fn exp(call: &mut Call) -> Result<Tensor> {
+    tabulated(call, rten_vecmath::Exp {})
+}
+
+pub fn log(call: &mut Call) -> Result<Tensor> {
+    let bounded = |x: f32, (least, _)| if x > 0.0 { x.ln() } else { least };
+    table::or_else(call, bounded, |call| map(call, f32::ln))
+}
+
+pub fn rsqrt(call: &mut Call) -> Result<Tensor> {
+    let bounded = |x: f32, (_, greatest)| if x > 0.0 { 1.0 / x.sqrt() } else { greatest };
+    table::or_else(call, bounded, |call| map(call, |x| 1.0 / x.sqrt()))
 }
 
 /// It takes no notice of scales: stored numbers go in and come out.

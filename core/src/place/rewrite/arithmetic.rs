@@ -137,7 +137,7 @@ pub fn mean(draft: &mut Draft, op: &Op) -> Results {
         pooled = draft.reshape(pooled, &[batch, channels])?;
     }
     if draft.ty(input).element() != draft.ty(result).element() {
-        pooled = draft.op("tfl.quantize", &[pooled], draft.ty(result), Attributes::default());
+        pooled = draft.op(crate::ops::QUANTIZE, &[pooled], draft.ty(result), Attributes::default());
     }
     Some(vec![pooled])
 }

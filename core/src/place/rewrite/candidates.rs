@@ -78,7 +78,7 @@ struct Finder<'f> {
 fn is_bridge(model: &Model, op: &Op) -> bool {
     let is_foreign = |&value: &ValueId| model[value].ty.rank() > Some(RANK);
     let gives_indices = || model[op.results[0]].ty.storage() == Some(Scalar::I32);
-    retype::is_conversion(op)
+    ops::is_conversion(op)
         || (op.name == "tfl.reshape"
             && (op.operands.iter().chain(&op.results).any(is_foreign) || gives_indices()))
 }
@@ -139,7 +139,7 @@ pub fn find(
             borrowed.iter().filter_map(|value| Some((*change_of.get(value)?, changes.len()))),
         );
         for bridge in ops.iter().map(|&new| &finder.editor[new]) {
-            let is_way_out = bridge.name == retype::QUANTIZE
+            let is_way_out = bridge.name == ops::QUANTIZE
                 || (bridge.name == "tfl.reshape"
                     && finder.editor[bridge.results[0]].ty.rank() > Some(RANK));
             if is_way_out && model[id].results.contains(&bridge.results[0]) {

@@ -84,8 +84,7 @@ impl<'d> Draft<'d> {
     }
 
     pub fn is_f32(&self, value: ValueId) -> bool {
-        let ty = &self.editor[value].ty;
-        ty.is_float() && ty.storage() == Some(Scalar::F32)
+        ops::is_f32(self.editor, value)
     }
 
     /// The type of a value, with another shape.

@@ -12,6 +12,7 @@ use super::support::Support;
 use super::{Profile, Scope};
 use crate::ir::edit::Editor;
 use crate::ir::{Attr, BlockId, Model, OpId};
+use crate::ops;
 use crate::panel::Progress;
 use candidates::Candidate;
 use rustc_hash::FxHashMap;
@@ -69,10 +70,9 @@ pub fn rewrite(
         judge.install(&chosen);
         for change in chosen.iter().flat_map(|candidate| &candidate.changes) {
             draft::release_labels(&mut editor, change.op);
-            let work =
-                change.ops.iter().copied().filter(|&op| !crate::ops::is_constant(&editor[op]));
+            let work = change.ops.iter().copied().filter(|&op| !ops::is_constant(&editor[op]));
             let heir = work.min_by_key(|&op| {
-                editor[op].name == "tfl.reshape" || retype::is_conversion(&editor[op])
+                editor[op].name == "tfl.reshape" || ops::is_conversion(&editor[op])
             });
             applied.push(Applied {
                 op: change.op,

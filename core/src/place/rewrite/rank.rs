@@ -4,12 +4,7 @@
 use super::draft::{ACTIVATION, Draft, RANK, activation, axis, int, padded};
 use super::movement::slice_bounds;
 use crate::ir::{Attributes, Op, ValueId};
-
-const ELEMENTWISE: &str = "abs add cast ceil cos dequantize div elu equal exp floor floor_div \
-    floor_mod gelu greater greater_equal hard_swish leaky_relu less less_equal log logical_and \
-    logical_not logical_or logistic maximum minimum mul neg not_equal pow prelu quantize relu \
-    relu6 relu_0_to_1 relu_n1_to_1 round rsqrt select_v2 sign sin sqrt square squared_difference \
-    sub tanh";
+use crate::ops;
 
 pub fn lower(draft: &mut Draft, op: &Op) -> Option<Vec<ValueId>> {
     let mut tensors = op.operands.iter().chain(&op.results);
@@ -43,7 +38,7 @@ pub fn lower(draft: &mut Draft, op: &Op) -> Option<Vec<ValueId>> {
             let whole = |(batch, matrix): (Vec<i64>, Vec<i64>)| [&batch[2..], &matrix].concat();
             reshaped(draft, op, merged.into_iter().zip(matrices).map(whole).collect())?
         }
-        name if ELEMENTWISE.split_ascii_whitespace().any(|known| known == name) => {
+        _ if ops::is_elementwise(op) => {
             let shapes =
                 op.operands.iter().chain([&result]).map(|&value| draft.static_shape(value));
             let merged = merge_broadcast(&shapes.collect::<Option<Vec<_>>>()?)?;

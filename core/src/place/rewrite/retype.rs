@@ -7,14 +7,10 @@ use crate::ir::{
 use crate::ops;
 use std::sync::Arc;
 
-pub const QUANTIZE: &str = "tfl.quantize";
+pub use ops::{QUANTIZE, is_conversion};
 
 /// Ops whose CPU kernel takes int8 at any scale.
 const ANY_SCALE: &str = "abs add exp gelu hard_swish leaky_relu log mean mul relu relu6 rsqrt squared_difference sub sum";
-
-pub fn is_conversion(op: &Op) -> bool {
-    op.name == QUANTIZE || op.name == ops::DEQUANTIZE
-}
 
 /// Dequantizes the operands and quantizes the results.
 pub fn in_float(draft: &mut Draft, op: &Op) -> Option<Vec<ValueId>> {

@@ -4,13 +4,16 @@
 //! gets a `quantize` or `dequantize` op before it.
 
 mod demands;
+mod indices;
+mod overflow;
 mod ranges;
 mod recurrent;
 mod select;
 mod weighted;
 
+pub use crate::ops::is_f32;
 pub use ranges::{Io, Parameters, Range, Ranges, Span};
-pub use select::{data_operands, is_f32, operand_named};
+pub use select::{data_operands, operand_named};
 
 use super::{Activations, Encoded, Encoding, Mode, float_weight, weight_uses};
 use crate::diagnostic::Result;
@@ -163,7 +166,7 @@ impl Pass<'_> {
                 .iter()
                 .for_each(|key| _ = extra.remove(key));
             self.editor.model_mut()[copy].extra = extra;
-            let name = if wanted.is_some() { "tfl.quantize" } else { ops::DEQUANTIZE };
+            let name = if wanted.is_some() { ops::QUANTIZE } else { ops::DEQUANTIZE };
             let source = self.source_for(id, operand, wanted);
             self.editor.convert(Place::Before(id), name, source, copy);
             self.copies.entry(value).or_default().push((wanted, copy));

@@ -56,9 +56,12 @@ impl Range {
         Self { seen, chosen: seen, is_given: false, is_finite: true }
     }
 
+    pub fn covered(&self, bits: u32) -> Span {
+        if bits > 8 && !self.is_given { self.seen } else { self.chosen }
+    }
+
     pub fn parameters(&self, activations: Activations) -> Parameters {
-        let span = if activations.bits > 8 && !self.is_given { self.seen } else { self.chosen };
-        Parameters::covering(span, activations)
+        Parameters::covering(self.covered(activations.bits), activations)
     }
 }
 

@@ -2,12 +2,12 @@
 
 use super::Pass;
 use super::ranges::{Parameters, Ranges, Span, signed};
-use super::select::{Step, is_f32, span_of};
+use super::select::{Step, span_of};
 use super::weighted::symmetric;
 use crate::diagnostic::Result;
 use crate::ir::edit::Place;
-use crate::ir::{Attr, Data, Model, Op, OpId, Scalar, Type, ValueId};
-use crate::ops;
+use crate::ir::{Attr, Data, Model, Op, OpId, Scalar, Type};
+use crate::ops::{self, is_f32, is_state};
 use crate::quant::Activations;
 use crate::tflite::{INTERMEDIATES, kept};
 
@@ -28,10 +28,6 @@ const CELL: usize = 5;
 const LARGEST_CELL: f32 = 64.0;
 const SVDF_STATE: usize = 4;
 const INT16: Activations = Activations { bits: 16, symmetric: true, unsigned: false };
-
-pub fn is_state(model: &Model, value: ValueId) -> bool {
-    model.producer(value).is_some_and(|op| op.attr(ops::IS_VARIABLE).is_some())
-}
 
 fn largest((min, max): Span) -> f32 {
     max.max(-min)

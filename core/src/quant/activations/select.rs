@@ -1,10 +1,10 @@
 //! Decides which ops get integer kernels, and says why the others do not.
 
 use super::ranges::{Ranges, Span};
-use super::recurrent;
+use super::{indices, overflow, recurrent};
 use crate::diagnostic::Result;
-use crate::ir::{Constant, Model, Op, OpId, Scalar, ValueId};
-use crate::ops::{self, Scaling};
+use crate::ir::{Constant, Model, Op, OpId, ValueId};
+use crate::ops::{self, Scaling, is_f32};
 use crate::quant::{Activations, Encoding, float_weight};
 use crate::tflite::kept;
 use petgraph::unionfind::UnionFind;
@@ -26,10 +26,6 @@ pub struct Selection {
     pub left_float: Vec<(OpId, String)>,
     /// Each value's readers, once per operand.
     pub readers: Vec<Vec<OpId>>,
-}
-
-pub fn is_f32(model: &Model, value: ValueId) -> bool {
-    model[value].ty.is_float() && model[value].ty.storage() == Some(Scalar::F32)
 }
 
 /// The f32 operands, each with its position.
@@ -70,11 +66,11 @@ impl Selection {
         let rewritten: FxHashSet<u32> =
             rewrites.filter_map(|value| Some(value.slot?.tensor)).collect();
         let mut selection = Self { steps: FxHashMap::default(), left_float: Vec::new(), readers };
+        let indexing = indices::index_arithmetic(model, all);
         for &(id, weights, activations) in asked {
             let op = &model[id];
-            let is_conversion =
-                matches!(op.name.as_str(), ops::DEQUANTIZE | "tfl.quantize" | "tfl.densify");
-            if is_conversion
+            if ops::is_conversion(op)
+                || op.name == ops::DENSIFY
                 || !op.operands.iter().chain(&op.results).any(|&value| is_f32(model, value))
             {
                 continue;
@@ -84,6 +80,9 @@ impl Selection {
             };
             let verdict = match op.results.iter().any(is_rewritten) {
                 true => Err("several ops write to its result's tensor".into()),
+                false if indexing.contains(&id) => {
+                    Err("it works out an index or a size, which must be exact".into())
+                }
                 false => selection.judge(model, id, weights, activations, ranges),
             };
             match verdict {
@@ -133,7 +132,7 @@ impl Selection {
                 Some(constant) => {
                     check_span(span_of(&constant.values).map_err(|error| error.to_string())?)?
                 }
-                None if is_weight && recurrent::is_state(model, value) => {
+                None if is_weight && ops::is_state(model, value) => {
                     if self.readers[value.index()].len() > 1 {
                         return Err("it shares its state with another op".into());
                     }
@@ -147,17 +146,19 @@ impl Selection {
         for &result in op.results.iter().filter(|&&result| is_f32(model, result)) {
             check_range(ranges, result)?;
         }
-        let takes_int4 =
-            op.name == "tfl.fully_connected" || (bits == 8 && op.name != "tfl.transpose_conv");
+        overflow::check(model, op, bits, ranges)?;
+        let narrowest = ops::weight_bits(op);
+        let narrowest = if bits == 8 { narrowest.int8 } else { narrowest.int16 };
         match scaling {
             Scaling::Weighted
                 if input.is_none() || op.operands.len() < 2 || op.results.len() != 1 =>
             {
                 Err("it lacks an operand".into())
             }
-            Scaling::Weighted if weights.bits != 8 && !(weights.bits == 4 && takes_int4) => Err(
-                format!("LiteRT has no int{bits} kernel for it with int{} weights", weights.bits),
-            ),
+            Scaling::Weighted if ![narrowest, 8].contains(&weights.bits) => Err(format!(
+                "LiteRT has no int{bits} kernel for it with int{} weights",
+                weights.bits
+            )),
             Scaling::Lstm | Scaling::Svdf => recurrent::check(model, id, ranges).map(|()| scaling),
             _ if op.name == "tfl.div" && !has_safe_divisor(model, op) => {
                 Err("its divisor could round to zero, on which the integer kernel fails".into())

@@ -5,7 +5,8 @@ use super::ranges::{Parameters, signed};
 use super::select::{Step, operand_named};
 use crate::diagnostic::{Error, Result};
 use crate::fail;
-use crate::ir::{Constant, Granularity, OpId, Quantized, Scales, ValueId};
+use crate::ir::edit::Place;
+use crate::ir::{Constant, Data, Granularity, OpId, Quantized, Scales, Type, ValueId};
 use crate::quant::{Encoded, Encoding, Grouping, Keep, encode, encode_as, float_weight};
 use std::sync::Arc;
 
@@ -43,8 +44,22 @@ impl Pass<'_> {
         let largest = products.iter().copied().fold(0.0, f64::max) as f32;
         if let Some(bias) = bias {
             self.constant_as(id, bias, &symmetric(bias_bits, products, 0))?;
+        } else if bias_bits == 64 && self.editor[id].name == "tfl.fully_connected" {
+            self.add_zero_bias(id, symmetric(bias_bits, products, 0));
         }
         Ok(largest / LARGEST_MULTIPLIER)
+    }
+
+    /// The int16 fully connected kernel adds in its bias's type. Without one it takes int32, which
+    /// a few hundred products can overflow.
+    fn add_zero_bias(&mut self, id: OpId, element: Quantized) {
+        let (weights, result) = (self.editor[id].operands[1], self.editor[id].results[0]);
+        let rows = self.editor[weights].ty.shape().and_then(|shape| shape.get(..1));
+        let ty = Type::tensor(rows, element.into());
+        let bias = self.editor.tensor_like(result, "_bias", ty);
+        self.editor.define(Place::Before(id), bias, Data::Splat(0i64.to_le_bytes().into()));
+        let op = self.editor.op_mut(id);
+        op.operands = [op.operands[0], weights, bias].into();
     }
 
     /// Quantizes an operand and returns its scales. `bias` is its position, the input's scale and
