@@ -78,3 +78,22 @@ def test_real_models(name, verdict, codes):
     report = litelens("inspect", CORPUS / f"tflite/{name}.tflite")
     assert report["verdicts"][0].startswith(verdict)
     assert {finding["code"] for finding in report["findings"]} == codes
+
+
+@pytest.mark.parametrize(("scale", "codes"), [(2.5, ["shared-scale"]), (0.02, [])])
+def test_scores_that_are_joined_to_large_boxes_are_found(scale, codes, tmp_path):
+    net = Builder()
+
+    def tensor(name, size, scale):
+        index = net.tensor(name, [1, size], "int8")
+        stored = schema.QuantizationParametersT(scale=[scale], zeroPoint=[-128])
+        net.graph.tensors[index].quantization = stored
+        return index
+
+    boxes, scores = tensor("boxes", 4, scale), tensor("scores", 2, 1 / 256)
+    parts = [boxes, net.op("QUANTIZE", [scores], tensor("rescaled", 2, scale))]
+    y = net.op("CONCATENATION", parts, tensor("y", 6, scale), schema.ConcatenationOptionsT(1))
+    net.model.operatorCodes[1].version = 2
+    findings = inspect(net.finish([boxes, scores], [y]), tmp_path)["findings"]
+    assert [(found["code"], found["ops"]) for found in findings] == [(code, [1]) for code in codes]
+    assert all("`scores` (0 to 0.99" in found["message"] for found in findings)

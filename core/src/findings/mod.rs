@@ -3,6 +3,7 @@
 mod conversions;
 mod parameters;
 mod precision;
+mod sharing;
 
 pub use precision::verdict;
 
@@ -15,6 +16,7 @@ pub enum Code {
     InvalidScale,
     BadQuantizedDimension,
     SaturatedBias,
+    SharedScale,
     LowOpVersion,
     FloatIsland,
     NeedlessConversion,
@@ -22,7 +24,7 @@ pub enum Code {
 }
 
 /// Each code with its name, its title, and what it means for the user.
-const CODES: [(Code, &str, &str, &str); 7] = [
+const CODES: [(Code, &str, &str, &str); 8] = [
     (
         Code::InvalidScale,
         "invalid-scale",
@@ -40,6 +42,12 @@ const CODES: [(Code, &str, &str, &str); 7] = [
         "saturated-bias",
         "Saturated biases",
         "The bias did not fit its integer type at the scale of input × weight, so those channels give wrong values. Quantizing the float model here widens the weight's scale instead.",
+    ),
+    (
+        Code::SharedScale,
+        "shared-scale",
+        "Values lost in a shared scale",
+        "The joined tensors get one scale, so the small values round to a few steps or to zero, as a detector's scores do beside its boxes. Open the float model in the Accuracy panel to keep that op float.",
     ),
     (
         Code::LowOpVersion,
@@ -86,7 +94,7 @@ impl Code {
 
     /// The model is broken, not just slow.
     pub fn is_fault(self) -> bool {
-        self <= Self::SaturatedBias
+        self <= Self::SharedScale
     }
 }
 
@@ -116,6 +124,7 @@ pub struct Subject<'s, 'p> {
 /// The gravest first.
 pub fn find(subject: &Subject) -> Vec<Finding> {
     let mut findings = parameters::find(subject);
+    findings.extend(sharing::find(subject));
     findings.extend(precision::find(subject));
     findings.extend(conversions::find(subject));
     findings.sort_by_key(|finding| finding.code);

@@ -48,7 +48,7 @@ pub fn find(subject: &Subject) -> Vec<Finding> {
     findings
 }
 
-fn mention(model: &Model, value: ValueId) -> String {
+pub(super) fn mention(model: &Model, value: ValueId) -> String {
     let value = &model[value];
     let name = value.name.as_ref().filter(|name| !name.is_empty()).or(value.label.as_ref());
     match (name, value.slot) {

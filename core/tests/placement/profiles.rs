@@ -328,3 +328,41 @@ fn every_corpus_file_is_planned_for_every_target() {
     }
     assert!(rewritten > 20, "{rewritten}");
 }
+
+#[test]
+fn the_edge_tpu_keeps_to_the_limits_of_its_table() {
+    let constant = |stored: i32| {
+        format!(
+            "%c = \"tfl.pseudo_qconst\"() {{qtype = Q, value = dense<{stored}> : tensor<1x2x2x4xi8>}} : () -> Q\n\
+             %0 = \"tfl.concatenation\"(%q, %c) {{axis = 3 : i32, fused_activation_function = \"NONE\"}} : (Q, Q) -> tensor<1x2x2x8xE>"
+        )
+    };
+    let squeeze = |from: &str, to: &str| {
+        format!("%0 = \"tfl.squeeze\"(%v) : (tensor<{from}xE>) -> tensor<{to}xE>")
+    };
+    let mean = |axis: i32, to: &str| {
+        format!(
+            "%a = arith.constant dense<{axis}> : tensor<1xi32>\n\
+             %0 = \"tfl.mean\"(%v, %a) {{keep_dims = true}} : (tensor<1x5x1x6xE>, tensor<1xi32>) -> tensor<{to}xE>"
+        )
+    };
+    for (line, limit) in [
+        (constant(0), ""),
+        (constant(3), "only a constant of zeros"),
+        (squeeze("1x5x1x6", "5x1x6"), ""),
+        (squeeze("1x5x1x6", "5x6"), "only leading dimensions"),
+        (mean(1, "1x1x1x6"), ""),
+        (mean(3, "1x5x1x1"), "a multiple of 4"),
+        (mean(-1, "1x5x1x1"), "a multiple of 4"),
+    ] {
+        let text = function(&[&line]).replace("@main(", "@main(%v: tensor<1x5x1x6xE>, ");
+        let mut workspace = open_clean(&text.replace("xE>", "x!quant.uniform<i8:f32, 0.5>>"));
+        let listing = plan(&mut workspace, &[("target", "edgetpu")]);
+        let ops = first_function(&listing)["ops"].as_array().unwrap();
+        let reason = ops.iter().rev().find_map(|op| op["reason"].as_str()).unwrap_or_default();
+        assert!(
+            reason.contains(limit) && reason.is_empty() == limit.is_empty(),
+            "{line}: {reason}"
+        );
+    }
+}
