@@ -106,8 +106,9 @@ test("samples go to inputs by name, and never by position", async ({ lens }) => 
 test("samples show their range, and mistakes in them are named", async ({ lens }) => {
   await addSamples(lens, CNN, npy("wrong.npy", [2, 32, 32, 3], spread));
   await expect(lens.panel).toContainText("image has the shape 1×24×24×1, but wrong.npy has the shape 2×32×32×3");
-  await lens.pick(IMAGES, "Change samples");
-  await expect(lens.panel).toContainText("not normalised: 0 to 1");
+  await lens.pick([IMAGES, sample("shapes-labels.npy")], "Change samples");
+  await expect(lens.panel).toContainText("32, with labels");
+  await expect(lens.panel).toContainText("as given: 0 to 1");
   await lens.panel.getByLabel("Std").fill("255");
   await lens.panel.getByLabel("Std").press("Enter");
   await expect(lens.panel).toContainText(/\/ 255: 0 to 0.00392.*may be normalised twice/s);

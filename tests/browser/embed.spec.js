@@ -94,6 +94,19 @@ test("compact mode shows the graph, a selected op, and all the rest in full scre
   expect(await page.evaluate(() => document.fullscreenElement.localName)).toBe("lite-lens");
 });
 
+test("a narrow element leaves most of its room to the graph and the panel", async ({ embed, page }) => {
+  await page.setViewportSize({ width: 420, height: 700 });
+  const lens = await embed("<lite-lens src=model.tflite></lite-lens>");
+  await lens.isReady();
+  expect((await page.locator(".toolbar").boundingBox()).height).toBeLessThan(110);
+  for (const menu of ["Samples", "Export"]) {
+    await lens.button(menu).click();
+    const { x, width } = await page.locator(".items").boundingBox();
+    expect([x >= 0, x + width <= 420]).toEqual([true, true]);
+    await page.keyboard.press("Escape");
+  }
+});
+
 test("it takes no wheel or keys until it has the focus", async ({ embed, page }) => {
   const lens = await embed("<lite-lens src=model.tflite></lite-lens><div class=far></div>");
   await expect(lens.panel).toContainText("Op counts");

@@ -45,6 +45,15 @@ test("a rewrite removes the blocker from the file", async ({ lens }) => {
   await devices(lens, { GPU: 7 });
 });
 
+test("a float model on an integer target is led to int8", async ({ lens, page }) => {
+  await openPanel(lens, CNN);
+  await page.getByLabel("Target").selectOption("Ethos-U55");
+  await lens.button("Quantize it to int8").click();
+  await lens.button("Run on the sample images").click();
+  await lens.button("Open it here").click();
+  await devices(lens, { NPU: 8 });
+});
+
 test("a pin changes the what-if plan", async ({ lens }) => {
   await openPanel(lens, chain("tanh tanh tanh tanh tanh tanh tanh tanh tanh tanh"));
   await lens.select(1);

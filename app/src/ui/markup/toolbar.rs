@@ -133,7 +133,7 @@ impl App {
             vec![
                 item("Model as .tflite", |app| app.export(Task::Export(Format::Tflite), ".tflite")),
                 item("Model as .mlir", |app| app.export(Task::Export(Format::Mlir), ".mlir")),
-                text("p", "hint", "A quantized or fixed model comes from its panel."),
+                text("p", "hint", "Both leave out the panels' changes."),
                 item("Graph as SVG", App::export_svg),
                 item("Graph as PNG", App::export_png),
                 item("Op table as CSV", App::export_csv),

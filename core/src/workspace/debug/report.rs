@@ -162,15 +162,10 @@ impl<'r> Reporter<'r> {
             Some(_) if self.evidence.setup.is_fp16() => {}
             Some((layer, in_fp16)) => {
                 let result = in_fp16.as_ref().map(|score| {
-                    format!(
-                        " With its float ops in fp16, the output has {}.",
-                        quality(Some(score.db()))
-                    )
+                    format!(", which leaves its output {}", quality(Some(score.db())))
                 });
-                blocks.push(Block::text(
-                    Tone::Warning,
-                    format!("The float model overflows in fp16.{}", result.unwrap_or_default()),
-                ));
+                let text = format!("In fp16 the model overflows{}.", result.unwrap_or_default());
+                blocks.push(Block::text(Tone::Warning, text));
                 blocks.push(self.card(layer, apply, self.culprit().is_none()));
             }
             None => blocks.push(Block::text(
@@ -190,8 +185,11 @@ impl<'r> Reporter<'r> {
                 (remedy.score.db(), if position == 0 { "To fix it," } else { "Or" });
             let cost =
                 if remedy.ops_changed() == 0 { " Every op keeps its precision." } else { "" };
-            let effect =
-                format!("{} → {}", quality(Some(after - remedy.gain_db)), quality(Some(after)));
+            let effect = format!(
+                "{}\u{a0}→\u{a0}{}",
+                quality(Some(after - remedy.gain_db)),
+                quality(Some(after))
+            );
             blocks.push(Block::text(
                 Tone::Plain,
                 format!("{lead} {}: {effect}.{cost}", describe_fixes(&remedy.fixes)),

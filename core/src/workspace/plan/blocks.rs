@@ -157,13 +157,16 @@ impl<'w> Writer<'w> {
         let mut blockers: Vec<&Blocker> =
             reports.iter().flat_map(|report| &report.blockers).collect();
         blockers.sort_by(|a, b| b.worth().total_cmp(&a.worth()));
+        let mut last_shared = None;
         let item = |blocker: &&Blocker| {
             let strands = (blocker.stranded > 0)
                 .then(|| format!(" It strands {}.", counted(blocker.stranded as u64, "op")));
             let gain = match (blocker.gain, blocker.gap) {
                 (alone, Some((count, shared))) if blocker.worth() > worth(alone) => {
                     let others = counted(count as u64 - 1, "blocker");
-                    self.gain(&format!("it and the {others} beside it"), shared)
+                    let text = self.gain(&format!("it and the {others} beside it"), shared);
+                    // The others follow, and need not each say so again.
+                    text.filter(|text| last_shared.replace(text.clone()).as_ref() != Some(text))
                 }
                 (alone, _) => alone.and_then(|gain| self.gain("it", gain)),
             };

@@ -29,16 +29,29 @@ pub fn has_samples(context: &Context) -> bool {
 pub struct Fed {
     pub samples: Samples,
     pub description: Description,
+    file_names: Vec<String>,
 }
 
 impl Fed {
     /// Files win over random inputs.
     pub fn open(model: &Model, context: &Context) -> Result<Self> {
-        let (mut options, found) = (Options::read(&context.settings)?, files(context, SAMPLES));
+        let (mut options, mut found) = (Options::read(&context.settings)?, files(context, SAMPLES));
+        let beside = take_labels(model, &mut found, context)?;
+        let labels = files(context, LABELS).pop().or(beside);
         options.random.take_if(|_| !found.is_empty());
-        let samples = Samples::open(model, &found, files(context, LABELS).first(), &options)?;
-        Ok(Self { description: samples.describe()?, samples })
+        let samples = Samples::open(model, &found, labels.as_ref(), &options)?;
+        let file_names = found.into_iter().map(|(name, _)| name).collect();
+        Ok(Self { description: samples.describe()?, samples, file_names })
     }
+}
+
+/// Users drop `images.npy` and `labels.npy` together.
+fn take_labels(model: &Model, files: &mut Vec<File>, context: &Context) -> Result<Option<File>> {
+    let says_label = |name: &str| name.to_ascii_lowercase().contains("label");
+    let (_, function) = samples::choose(model, context.settings.get("signature"))?;
+    let is_input = samples::inputs(model, function).iter().any(|(name, _)| says_label(name));
+    let found = files.iter().position(|(name, _)| says_label(name) && name.ends_with(".npy"));
+    Ok(found.filter(|_| files.len() > 1 && !is_input).map(|at| files.remove(at)))
 }
 
 fn picker(label: &str, key: &str) -> Control {
@@ -136,11 +149,12 @@ pub fn controls(workspace: &Workspace, context: &Context, fed: Option<&Fed>) -> 
 }
 
 /// The CLI's flags for the same samples.
-pub fn flags(context: &Context, samples: &Samples, signatures: usize) -> Vec<String> {
+pub fn flags(context: &Context, fed: &Fed, signatures: usize) -> Vec<String> {
+    let samples = &fed.samples;
     let mut flags = vec!["--samples".to_owned()];
     match samples.is_random {
         true => flags.push(format!("random:{}", samples.len())),
-        false => flags.extend(files(context, SAMPLES).iter().map(|(name, _)| path(name))),
+        false => flags.extend(fed.file_names.iter().map(|name| path(name))),
     }
     let given = ["mean", "std", "resize"]
         .into_iter()

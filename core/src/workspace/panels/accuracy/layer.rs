@@ -124,8 +124,8 @@ pub fn blocks(
             left.map_or(error.precision.clone(), |reason| format!("float, because {reason}"));
         blocks.push(Block::facts([
             ("Runs in", precision),
-            ("Own error", quality(error.own.db())),
-            ("Error so far", quality(error.so_far.db())),
+            ("Own signal to noise", quality(error.own.db())),
+            ("Signal to noise so far", quality(error.so_far.db())),
         ]));
         if error.span.0 < error.span.1 {
             let description = format!("The errors span {}", span_text(error.span));

@@ -68,7 +68,7 @@ pub fn panel(workspace: &mut Workspace, context: &Context) -> Result<Panel> {
         true => vec![Block::Fold("Samples and settings".into(), controls.concat())],
         false => controls.concat(),
     };
-    let lead = needs_float.then(ask_for_float_model).unwrap_or_default();
+    let lead = if needs_float { ask_for_float_model() } else { Vec::new() };
     panel.blocks.splice(..0, lead.into_iter().chain(controls));
     Ok(panel)
 }
@@ -137,7 +137,9 @@ impl View<'_> {
         blocks.extend(
             report.warnings().into_iter().map(|warning| Block::text(Tone::Warning, warning)),
         );
-        let (culprit, mut selected) = (report.culprit().map(|layer| layer.op), self.selected()?);
+        let overflow = report.diagnosis.overflow.as_ref().map(|(layer, _)| layer);
+        let (culprit, mut selected) =
+            (report.culprit().or(overflow).map(|layer| layer.op), self.selected()?);
         // The page selects the culprit unasked, so its plots must not push the ranking away.
         if culprit.is_some_and(|op| Some(report.place(op)) == self.selection()) {
             selected = vec![Block::Fold("This layer's histograms".into(), selected)];
@@ -146,8 +148,7 @@ impl View<'_> {
         blocks.extend(is_own.then(|| self.search(&report)).into_iter().flatten());
         let heat = depth::heat(workspace, &report, context.settings.get(COLOR).unwrap_or_default());
         let ranking = context.attached(Stage::Rank.name()).next().map(|file| file.id);
-        let overflow = report.diagnosis.overflow.as_ref().map(|(layer, _)| layer.op);
-        let reveal = ranking.zip(culprit.or(overflow).map(|op| report.go_to(op)));
+        let reveal = ranking.zip(culprit.map(|op| report.go_to(op)));
         Ok(Panel { heat: Some(heat), reveal, ..blocks.into() })
     }
 
@@ -159,21 +160,21 @@ impl View<'_> {
             let changes = changes.iter().map(|&(key, value)| (key.into(), value.into()));
             Action::All(vec![Action::Set(changes.collect()), Stage::Calibrate.run_on()])
         };
+        let is_sound = report.culprit().is_none();
+        if is_sound && !cards.is_empty() {
+            cards = vec![Block::Fold("Where the remaining error comes from".into(), cards)];
+        }
         if !is_own {
             let own = Control::MainButton(
                 "Quantize it here to fix it".into(),
                 measure_with(&[(AGAINST, "")]),
             );
-            cards.extend(report.culprit().map(|_| Block::Controls(vec![own])));
+            cards.extend((!is_sound).then(|| Block::Controls(vec![own])));
             return Ok([cards, fp16].concat());
-        }
-        let is_sound = report.culprit().is_none();
-        if is_sound && !cards.is_empty() {
-            cards = vec![Block::Fold("Where the remaining error comes from".into(), cards)];
         }
         let is_ready = is_sound && !report.would_overflow();
         let mut export = scheme::fixes(&self.setup.tuning);
-        export.extend(scheme::export(self.setup, self.context, &self.fed.samples, is_ready)?);
+        export.extend(scheme::export(self.setup, self.context, self.fed, is_ready)?);
         if report.would_overflow() {
             let in_fp16 = measure_with(&[(PRESET, "fp16"), (RECIPE, "")]);
             fp16.push(Block::link("Make an fp16 model instead", in_fp16));

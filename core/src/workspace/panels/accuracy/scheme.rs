@@ -1,13 +1,13 @@
 //! The controls for what to quantize to, the list of fixes, and the export.
 
-use super::feeding;
+use super::feeding::{self, Fed};
 use super::jobs::EXPORT;
 use super::results::{AGAINST, Stage};
 use crate::accuracy::{Fix, Method, Setup, Tuning};
 use crate::diagnostic::Result;
 use crate::panel::{Action, Block, Context, Control, Input, Job, Output, Tone};
 use crate::quant::Mode;
-use crate::samples::{self, Samples};
+use crate::samples;
 use crate::workspace::debug::{describe_fixes, fix_flags};
 use crate::workspace::panels::recipe;
 use crate::workspace::quantize::{PRESET, RECIPE, quoted};
@@ -115,13 +115,8 @@ pub fn fixes(tuning: &Tuning) -> Vec<Block> {
 }
 
 /// The download, and the command that makes the same file.
-pub fn export(
-    setup: &Setup,
-    context: &Context,
-    samples: &Samples,
-    is_main: bool,
-) -> Result<Vec<Block>> {
-    if samples.is_random && setup.recipe.needs_samples() {
+pub fn export(setup: &Setup, context: &Context, fed: &Fed, is_main: bool) -> Result<Vec<Block>> {
+    if fed.samples.is_random && setup.recipe.needs_samples() {
         return Ok(vec![Block::text(
             Tone::Quiet,
             "To download a model, add real samples: random inputs would give it wrong ranges.",
@@ -147,7 +142,7 @@ pub fn export(
     ];
     let mut flags = Vec::new();
     if setup.recipe.needs_samples() {
-        flags = feeding::flags(context, samples, samples::signatures(setup.source).len());
+        flags = feeding::flags(context, fed, samples::signatures(setup.source).len());
         let flag = |key| Some(quoted(&format!("--{key}={}", context.settings.get(key)?)));
         flags.extend(["ranges", "percentile", "io-type"].into_iter().filter_map(flag));
     }

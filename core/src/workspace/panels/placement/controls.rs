@@ -2,10 +2,11 @@
 
 use super::is_optimizing;
 use crate::ops::InferenceType;
-use crate::panel::{Action, Block, Context, Control, Input, Job, Output, Tone};
+use crate::panel::{Action, Block, Context, Control, Input, Job, Output, Tone, Topic};
 use crate::place::{Basis, HOST, Profile};
 use crate::workspace::Workspace;
 use crate::workspace::plan::{Shown, Target, keys, with_pin};
+use crate::workspace::quantize::PRESET;
 
 fn field(label: &str, key: &str, input: Input, context: &Context) -> Control {
     Control::field(label, key, context.settings.get(key).unwrap_or_default(), input)
@@ -21,6 +22,19 @@ fn job(name: &str, output: Output) -> Action {
 
 fn download(label: &str, name: &str, ending: &str, context: &Context) -> Control {
     Control::Button(label.into(), job(name, Output::Download(context.output_name(ending))))
+}
+
+/// No rewrite helps a float model onto a target that has no floats.
+pub fn integers_only(workspace: &Workspace) -> Option<Block> {
+    let profile = workspace.profile();
+    let has_floats = profile.types.is_empty() || profile.types.iter().any(|ty| ty == "f32");
+    let total = workspace.predicted_total();
+    (!has_floats && total.blockers > total.ops_on_target && !workspace.is_quantized()).then(|| {
+        let text = format!("This model is float, and {} takes only integers.", profile.title());
+        let go = vec![Action::set(PRESET, "static-int8"), Action::Show(Topic::Accuracy)];
+        let button = Control::MainButton("Quantize it to int8".into(), Action::All(go));
+        Block::Card(vec![Block::text(Tone::Plain, text), Block::Controls(vec![button])])
+    })
 }
 
 /// The cap, or TAC's devices.
@@ -146,7 +160,7 @@ pub fn what_if(workspace: &Workspace, context: &Context) -> Vec<Block> {
     let pins =
         field("Pins", keys::PINS, Input::Line("Select an op, or type 7=CPU".into()), context);
     let mut blocks =
-        vec![Block::Controls(vec![field("The graph shows", keys::SHOW, shown, context), pins])];
+        vec![Block::Controls(vec![field("Graph shows", keys::SHOW, shown, context), pins])];
     if is_optimizing(context) && workspace.what_if().is_some_and(|what_if| what_if.is_ok()) {
         blocks.push(Block::Controls(vec![download(
             "Download what-if .mlir",

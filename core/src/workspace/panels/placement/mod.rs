@@ -45,6 +45,10 @@ pub fn panel(workspace: &mut Workspace, context: &Context) -> Result<Panel> {
         .target_fault()
         .map(|fault| Block::text(Tone::Error, format!("Left out: {fault}.")));
     let mut blocks: Vec<Block> = fault.into_iter().chain(summary).collect();
+    if details.is_empty() {
+        return Ok(blocks.into());
+    }
+    blocks.extend(controls::integers_only(workspace));
     blocks.push(controls::target(workspace, context));
     blocks.extend(controls::selected_op(workspace, context));
     let close = |label: &str| {
@@ -65,7 +69,7 @@ pub fn panel(workspace: &mut Workspace, context: &Context) -> Result<Panel> {
         blocks.extend(
             [rewrites, what_if].into_iter().filter(|card| !card.is_empty()).map(Block::Card),
         );
-    } else if !details.is_empty() {
+    } else {
         let label = if workspace.tac_options().is_some() {
             "Compare TAC's pick with the best"
         } else {
