@@ -81,8 +81,15 @@ test("scores that share a scale with boxes are flagged, and kept float in one cl
   await addSamples(lens, DETECTOR, files);
   await lens.button("Find the worst layer").click();
   await expect(lens.panel).toContainText(/detections is the problem.*gives all of its operands one scale/s);
+  const broken = await lens.download("Download the quantized model");
   await lens.button("Fix: keep 1 op float").click();
   await expect(lens.panel).toContainText("Fixed.");
+
+  // The int8 file shows it too, with no samples.
+  await lens.open(made("int8.tflite", broken));
+  await expect(lens.panel.locator(".error")).toContainText("concatenation");
+  await lens.button(/^Values lost in a shared scale/).click();
+  await expect(lens.button(/^op \d+ concatenation/)).toBeVisible();
 });
 
 test("the first op that overflows fp16 is named, and scaled down", async ({ lens }) => {

@@ -24,6 +24,15 @@ test("each refused op says why, and leads to its node", async ({ lens }) => {
   await expect(lens.panel).toContainText("Op 7 softmax runs on CPU (predicted)");
 });
 
+test("a refusal names the operand, with its type or its shape", async ({ lens }) => {
+  const op = (result, type) => `%${result} = "tfl.tanh"(%${result}_in) : (${type}) -> ${type}`;
+  await openPanel(lens, made("refused.mlir", `${op("a", "tensor<4xi64>")}\n${op("b", "tensor<2x2x2x2x2xf32>")}`));
+  await expect(lens.button(/^op 0 tanh/)).toContainText(/Operand 0.* is int64/);
+  await expect(lens.button(/^op 1 tanh/)).toContainText(/Operand 0.* has rank 5/);
+  await lens.button(/^op 1 tanh/).click();
+  await expect(lens.panel).toContainText("Op 1 tanh runs on CPU");
+});
+
 test("blockers are ranked by what they cost, and the cap changes the graph", async ({ lens, page }) => {
   await openPanel(lens, chain("tanh ceil tanh tanh tanh tanh round tanh tanh tanh"));
   await expect(lens.panel).toContainText(/op 6 round.*would put 4 more ops on the GPU and save.*op 1 ceil.*would put 2 more ops/s);

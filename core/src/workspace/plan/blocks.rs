@@ -26,7 +26,7 @@ pub fn duration(microseconds: f64) -> String {
 }
 
 /// Never 0% or 100% for what is not.
-fn percent(share: f32) -> String {
+fn whole_percent(share: f32) -> String {
     match share {
         0.0 | 1.0 | 0.005..0.995 => format!("{}%", (share * 100.0).round() as u32),
         ..0.5 => "under 1%".into(),
@@ -116,10 +116,16 @@ impl<'w> Writer<'w> {
         };
         let mut blocks = vec![
             Block::text(Tone::Verdict, verdict),
-            Block::Share(format!("{} of the ops", percent(total.op_share())), total.op_share()),
+            Block::Share(
+                format!("{} of the ops", whole_percent(total.op_share())),
+                total.op_share(),
+            ),
         ];
-        let macs =
-            format!("{} of the work ({})", percent(total.mac_share()), scaled(total.macs, "MACs"));
+        let macs = format!(
+            "{} of the work ({})",
+            whole_percent(total.mac_share()),
+            scaled(total.macs, "MACs")
+        );
         blocks.extend((total.macs > 0).then(|| Block::Share(macs, total.mac_share())));
         let is_tac = workspace.tac_options().is_some();
         blocks.push(Block::Readings(vec![
