@@ -211,7 +211,7 @@ impl<'w> Writer<'w> {
         blocks
     }
 
-    fn partitions(&self) -> Vec<Block> {
+    fn partitions(&self, total: &Coverage) -> Vec<Block> {
         let all = self.workspace.reports().iter().flat_map(|report| &report.partitions);
         let row = |partition: &Partition| {
             let ty = partition
@@ -242,9 +242,14 @@ impl<'w> Writer<'w> {
             columns,
             rows: all.clone().take(self.most).map(row).collect(),
         };
+        // With it, the column adds up to the total.
+        let overhead = total.cost.transfer + total.cost.partitions;
+        let overhead = (overhead > 0.0 && self.workspace.tac_options().is_none())
+            .then(|| Block::facts([("Crossings and starting partitions", duration(overhead))]));
         [Block::heading(format!("{label}, in running order")), Block::Table(table)]
             .into_iter()
             .chain(self.rest(all.count()))
+            .chain(overhead)
             .collect()
     }
 }
@@ -273,5 +278,5 @@ pub fn prediction_blocks(workspace: &Workspace, most: usize) -> [Vec<Block>; 2] 
         Tone::Quiet,
         format!("Predicted for {}. {basis}{several}", workspace.runtime()),
     );
-    [writer.summary(&total), [writer.blockers(), writer.partitions(), vec![note]].concat()]
+    [writer.summary(&total), [writer.blockers(), writer.partitions(&total), vec![note]].concat()]
 }
