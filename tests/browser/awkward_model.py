@@ -1,4 +1,4 @@
-"""`write FILE` makes a model that is awkward to quantize. `read FILE` says what LiteRT finds in one.
+"""`write FILE` makes a model that is awkward to quantize. `read FILE` runs one in LiteRT.
 
 Its weights are fp16, and those of its first layer are sparse too. One channel has only a large
 bias, which invites a scale of zero and a saturated bias. Labels are appended as a zip.
