@@ -12,6 +12,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use wasm_bindgen::prelude::*;
 
+/// A worker's memory never shrinks, so one that has worked on a larger model is ended.
+pub const MOST_BYTES_KEPT_OPEN: u64 = 256_000_000;
+
 /// For the view worker, which keeps one model open.
 #[derive(Serialize, Deserialize)]
 pub enum Request {
@@ -30,6 +33,8 @@ pub enum Request {
     Table(usize, TableQuery),
     Text,
     OpAtLine(usize),
+    /// The editor has opened, so there is time to warm up for its first key.
+    RehearseEdit,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -39,7 +44,7 @@ pub enum Reply {
     /// The first worker leaves this model to the full one, which is faster.
     TooLarge,
     Edited(Overview),
-    Marked,
+    Done,
     /// With the arrays of [`pack_scene`].
     Scene(Legend),
     /// Some if the graph has changed.

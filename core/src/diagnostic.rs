@@ -1,5 +1,6 @@
 //! Errors that stop a job, and diagnostics that accompany a result.
 
+use crate::ir::Blob;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -102,23 +103,26 @@ impl fmt::Display for Diagnostic {
 
 /// A source text with the start of each line.
 pub struct Lines {
-    text: std::sync::Arc<Vec<u8>>,
+    pub text: Blob,
     starts: Vec<usize>,
 }
 
 pub const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 impl Lines {
-    pub fn new(text: std::sync::Arc<Vec<u8>>) -> Self {
+    /// `blob` holds `text`.
+    pub fn new(text: &[u8], blob: Blob) -> Self {
         let first = if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
-        let ends = memchr::memchr2_iter(b'\n', b'\r', &text);
+        let ends = memchr::memchr2_iter(b'\n', b'\r', text);
         let ends = ends.filter(|&at| !text[at..].starts_with(b"\r\n"));
         let starts = std::iter::once(first).chain(ends.map(|at| at + 1)).collect();
-        Self { text, starts }
+        Self { text: blob, starts }
     }
 
-    pub fn text(&self) -> &[u8] {
-        &self.text
+    /// Empty if the file can no longer be read.
+    fn part(&self, start: usize, end: usize) -> Vec<u8> {
+        let len = self.text.len().min(end as u64).saturating_sub(start as u64);
+        self.text.slice(start as u64, len).and_then(|part| part.to_vec()).unwrap_or_default()
     }
 
     pub fn line(&self, offset: usize) -> usize {
@@ -130,7 +134,7 @@ impl Lines {
     }
 
     fn column(&self, offset: usize) -> usize {
-        let before = &self.text[self.line_start(offset)..offset];
+        let before = self.part(self.line_start(offset), offset);
         1 + before.iter().filter(|&&byte| byte & 0xC0 != 0x80).count()
     }
 
@@ -139,8 +143,8 @@ impl Lines {
         const WINDOW: usize = 60;
         let shown = |bytes: &[u8]| String::from_utf8_lossy(bytes).replace(char::is_control, " ");
         let before =
-            shown(&self.text[self.line_start(offset).max(offset.saturating_sub(WINDOW))..offset]);
-        let after = &self.text[offset..self.text.len().min(offset + WINDOW)];
+            shown(&self.part(self.line_start(offset).max(offset.saturating_sub(WINDOW)), offset));
+        let after = &self.part(offset, offset + WINDOW);
         let after = shown(&after[..memchr::memchr2(b'\n', b'\r', after).unwrap_or(after.len())]);
         let before = before.trim_start();
         format!("{before}{after}\n{}^", " ".repeat(before.chars().count()))

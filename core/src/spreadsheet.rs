@@ -41,10 +41,11 @@ pub struct Sheet {
 impl Sheet {
     /// Cells are parted by commas, tabs or semicolons: whichever gets the highest score.
     pub fn read(file: &Blob, score: impl Fn(&[Row]) -> usize) -> Result<Self> {
-        let lines = Lines::new(text(file)?.into_bytes().into());
-        limits::ROWS.check(lines.line(lines.text().len().saturating_sub(1)))?;
+        let text = text(file)?.into_bytes();
+        let lines = Lines::new(&text, Blob::default());
+        limits::ROWS.check(lines.line(text.len().saturating_sub(1)))?;
         let scored = |delimiter| {
-            let rows = rows(&lines, delimiter);
+            let rows = rows(&text, &lines, delimiter);
             (score(&rows), Self { rows, delimiter, marks_seen: OnceCell::new() })
         };
         let better =
@@ -89,8 +90,8 @@ impl Sheet {
     }
 }
 
-fn rows(lines: &Lines, delimiter: u8) -> Vec<Row> {
-    let (text, mut reader) = (lines.text(), csv::ReaderBuilder::new());
+fn rows(text: &[u8], lines: &Lines, delimiter: u8) -> Vec<Row> {
+    let mut reader = csv::ReaderBuilder::new();
     reader.has_headers(false).flexible(true).trim(csv::Trim::All).delimiter(delimiter);
     let row = |cells: csv::StringRecord| {
         // A record starts where the one before ended, which may be before some line breaks.

@@ -2,7 +2,9 @@
 
 use super::host::{Worker, WorkerEvent};
 use super::{App, Notice, Session, Source};
-use crate::protocol::{Job, Outcome, Request, Tab, Task, decode, encode, pack_scene};
+use crate::protocol::{
+    Job, MOST_BYTES_KEPT_OPEN, Outcome, Request, Tab, Task, decode, encode, pack_scene,
+};
 use litelens::format::{counted, scaled};
 use litelens::layout::Coloring;
 use litelens::panel::{self, Output, renamed};
@@ -11,9 +13,6 @@ use wasm_bindgen::prelude::*;
 
 /// Compute workers with the model open, and the id that their replies carry.
 pub struct Crew(u32, Vec<Worker>);
-
-/// A worker's memory never shrinks, so one that has worked on a larger model is ended.
-const MOST_BYTES_KEPT_OPEN: f64 = 256e6;
 
 pub struct RunningJob {
     /// Such as "Writing model.mlir".
@@ -77,7 +76,8 @@ impl App {
     }
 
     fn keep_crew(&mut self, crew: Crew) {
-        let is_small = |session: &&mut Session| session.source.file.size() <= MOST_BYTES_KEPT_OPEN;
+        let is_small =
+            |session: &&mut Session| session.source.file.size() as u64 <= MOST_BYTES_KEPT_OPEN;
         if let Some(session) = self.session.as_mut().filter(is_small) {
             session.idle_crew = Some(crew);
         }
@@ -88,7 +88,7 @@ impl App {
         let Some(session) = &self.session else { return };
         let Tab::Topic(topic @ (Topic::Quantize | Topic::Accuracy)) = session.tab else { return };
         let has_none = self.job.is_none() && session.idle_crew.is_none();
-        if has_none && session.source.file.size() <= MOST_BYTES_KEPT_OPEN {
+        if has_none && session.source.file.size() as u64 <= MOST_BYTES_KEPT_OPEN {
             let mut crew = self.take_crew();
             self.assign(&mut crew, 1, &|_| Task::Open(topic), &[]);
             self.keep_crew(crew);

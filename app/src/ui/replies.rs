@@ -69,7 +69,10 @@ impl App {
                 self.share(Some(&text), "It holds the MLIR text and this view.");
                 self.request_text();
             }
-            Reply::Text(text) => session.editor.text_to_show = Some(text),
+            Reply::Text(text) => {
+                session.editor.text_to_show = Some(text);
+                session.client.request(Request::RehearseEdit);
+            }
             Reply::OpAtLine(Some((function, op))) => self.follow_cursor(function, op),
             Reply::Failed(reason) => match request {
                 Request::Search(..) | Request::Table(..) => {

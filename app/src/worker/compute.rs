@@ -1,6 +1,6 @@
 //! A compute worker: runs a panel's job, writes a file, or reads a second one beside the model.
 
-use crate::protocol::{Job, Outcome, Task, decode, encode, unpack_scene};
+use crate::protocol::{Job, MOST_BYTES_KEPT_OPEN, Outcome, Task, decode, encode, unpack_scene};
 use js_sys::{Array, Function};
 use litelens::diagnostic::{Diagnostic, Error};
 use litelens::layout::write_svg;
@@ -72,8 +72,9 @@ pub fn handle(message: &Array, progress: &Function) -> Array {
             super::setup::adopt(context, job.setup, &extras[1..]);
             if workspace.is_none() && !matches!(job.task, Task::Svg(..)) {
                 let mut model = super::find_model(&extras[0], job.member)?.0;
-                // While the user is still choosing, there is time to read the weights.
-                if matches!(job.task, Task::Open(_)) {
+                // A panel's jobs read the weights many times.
+                let is_for_panel = matches!(job.task, Task::Open(_) | Task::Run { .. });
+                if is_for_panel && model.len() <= MOST_BYTES_KEPT_OPEN {
                     model = model.to_vec()?.into();
                 }
                 let opened = workspace.insert(super::open(model)?);

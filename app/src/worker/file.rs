@@ -25,13 +25,6 @@ struct BrowserFile {
     size: u64,
 }
 
-#[wasm_bindgen]
-extern "C" {
-    type Bytes;
-    #[wasm_bindgen(method, catch)]
-    fn transfer(this: &Bytes, len: u32) -> Result<JsValue, JsValue>;
-}
-
 impl BrowserFile {
     /// Several ranges in one Blob take half the time that they would alone.
     fn read(&self, ranges: &[Range<u64>]) -> io::Result<Uint8Array> {
@@ -72,13 +65,7 @@ impl Source for BrowserFile {
             [only] if only.start / WINDOW == only.end.saturating_sub(1) / WINDOW => {
                 (only.start, only.end)
             }
-            _ => {
-                let bytes = self.read(ranges)?;
-                bytes.copy_to(buffer);
-                // Frees them now, where the browser can. A busy worker collects no garbage.
-                _ = bytes.buffer().unchecked_ref::<Bytes>().transfer(0);
-                return Ok(());
-            }
+            _ => return self.read(ranges).map(|bytes| bytes.copy_to(buffer)),
         };
         let start = offset - offset % WINDOW;
         WINDOWS.with_borrow_mut(|windows| {

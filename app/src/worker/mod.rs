@@ -12,10 +12,12 @@ use litelens::workspace::{Workspace, bundle_members, opening_bytes};
 use wasm_bindgen::prelude::*;
 
 fn open(model: Blob) -> Result<Workspace> {
-    // Growing the memory is slow, and the allocator would do it a page at a time.
-    drop(std::hint::black_box(Vec::<u8>::with_capacity(
-        (2 * opening_bytes(&model)?).min(1 << 28) as usize
-    )));
+    // Growing the memory is slow, and the allocator would do it a page at a time. Pages that later
+    // work does not touch cost nothing.
+    let (mut room, wanted) =
+        (Vec::<u8>::new(), (4 * opening_bytes(&model)?).clamp(1 << 23, 1 << 29));
+    _ = room.try_reserve_exact(wanted as usize);
+    drop(std::hint::black_box(room));
     Workspace::open(model)
 }
 

@@ -27,19 +27,17 @@ pub fn handle(message: &Array) -> Array {
 /// Only opens and lays out, so that all the rest is left out of the first download.
 pub fn handle_first_graph(message: &Array) -> Array {
     if let (Request::Rehearse, _) = decode(message) {
-        warm_up();
+        warm_up(&[include_bytes!("rehearsal.tflite"), include_bytes!("rehearsal.mlir")]);
     }
     respond(message, lay_out, true)
 }
 
 /// A browser compiles each function when it is first called, and optimizes it once it has run a while.
-/// This has both done while the user is still choosing a file.
-fn warm_up() {
+/// This has both done while the user has yet to act.
+fn warm_up(models: &[&[u8]]) {
     const MILLISECONDS: f64 = 150.0;
-    const MODELS: [&[u8]; 2] =
-        [include_bytes!("rehearsal.tflite"), include_bytes!("rehearsal.mlir")];
     let deadline = js_sys::Date::now() + MILLISECONDS;
-    for bytes in MODELS.iter().cycle().take_while(|_| js_sys::Date::now() < deadline) {
+    for bytes in models.iter().cycle().take_while(|_| js_sys::Date::now() < deadline) {
         let Ok(mut workspace) = Workspace::open(bytes.to_vec().into()) else { continue };
         for grouping in [Grouping::None, Grouping::Scope] {
             _ = workspace.scene(&View { grouping: Some(grouping), ..View::default() });
@@ -89,7 +87,7 @@ fn answer(workspace: &mut Workspace, request: Request, extras: &mut Vec<JsValue>
         }
         Request::Marks(marks) => {
             workspace.set_marks(marks);
-            Reply::Marked
+            Reply::Done
         }
         Request::Configure(setup) => {
             CONTEXT.with_borrow_mut(|context| super::setup::adopt(context, setup, &files));
@@ -119,6 +117,12 @@ fn answer(workspace: &mut Workspace, request: Request, extras: &mut Vec<JsValue>
         }
         Request::Table(function, query) => Reply::Table(workspace.table_page(function, &query)?),
         Request::Text => Reply::Text(workspace.text()?),
+        Request::RehearseEdit => {
+            const MOST_BYTES: usize = 1 << 21;
+            let text = Some(workspace.text()?).filter(|text| text.len() <= MOST_BYTES);
+            text.iter().for_each(|text| warm_up(&[text.as_bytes()]));
+            Reply::Done
+        }
         Request::OpAtLine(line) => Reply::OpAtLine(workspace.op_at_line(line)),
     })
 }

@@ -12,22 +12,25 @@ use std::sync::Arc;
 
 /// Always gives a model, which is empty if the text is nothing like MLIR.
 /// `elided` is from [`super::view`], if the text is an edit of that.
-pub fn read(text: Vec<u8>, elided: &[Attr]) -> (Model, Vec<Diagnostic>, Lines) {
+/// If `file` is given, it holds the same text, and the model points into it so that `text` can go.
+pub fn read(text: Vec<u8>, file: Option<Blob>, elided: &[Attr]) -> (Model, Vec<Diagnostic>, Lines) {
     let text = Arc::new(text);
-    let mut parser = Parser { elided, ..Parser::new(&text, Blob::new(text.clone())) };
+    let source = file.unwrap_or_else(|| Blob::new(text.clone()));
+    let mut parser = Parser { elided, ..Parser::new(&text, source) };
     for range in code_ranges(&text).into_iter().flat_map(|range| split_modules(&text, range)) {
         parser.cursor = Cursor::new(&text[..range.end], range.start);
         if !parser.cursor.is_done() && !parser.has_given_up {
             parser.document();
         }
     }
-    let Parser { model, mut problems, .. } = parser;
+    let Parser { model, mut problems, source, .. } = parser;
     problems.order_by_key(|(_, error)| error.offset());
-    let lines = Lines::new(text.clone());
+    let mut lines = Lines::new(&text, Blob::new(text.clone()));
     let diagnostics = problems
         .iter()
         .map(|(severity, error)| Diagnostic::new(*severity, error, Some(&lines)))
         .collect();
+    lines.text = source;
     (model, diagnostics, lines)
 }
 

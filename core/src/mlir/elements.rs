@@ -109,7 +109,10 @@ impl Parser<'_> {
             return Err(Error::new("expected pairs of hexadecimal digits in this string").at(start));
         }
         self.cursor.jump(end + 1);
-        Ok(self.blob(start + 3, end).decode_hex())
+        // The graph shows axes, shapes and scalars, which must not cost a read of the file.
+        const MOST_SETTING_DIGITS: usize = 64;
+        let setting = (digits.len() <= MOST_SETTING_DIGITS).then(|| const_hex::decode(digits).ok());
+        Ok(setting.flatten().map_or_else(|| self.blob(start + 3, end).decode_hex(), Blob::from))
     }
 
     /// None if the element type is one that we keep as text.

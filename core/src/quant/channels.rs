@@ -2,6 +2,9 @@
 
 use super::kernel::BLOCK;
 
+/// The longest pattern. Memory streams slowly in shorter strips of a wide matrix.
+pub const STRIP: usize = 4 * BLOCK;
+
 /// Element `i` belongs to channel `i / run % count`.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Channels {
@@ -14,8 +17,8 @@ pub enum Piece<'v> {
     Run(usize, &'v [f32]),
     /// The channel of each position in the `Mixed` pieces that follow.
     Pattern(&'v [usize]),
-    /// At most [`BLOCK`] values, whose channels are the last pattern's.
-    Mixed(&'v [f32]),
+    /// At most [`BLOCK`] values, whose channels are those of this block of the last pattern.
+    Mixed(usize, &'v [f32]),
 }
 
 impl Channels {
@@ -39,12 +42,13 @@ impl Channels {
         }
         let period = self.count * self.run;
         let row = period * (BLOCK / period).max(1);
-        for start in (0..row.min(values.len())).step_by(BLOCK) {
+        for start in (0..row.min(values.len())).step_by(STRIP) {
             let pattern: Vec<usize> =
-                (start..row.min(start + BLOCK)).map(|at| at / self.run % self.count).collect();
+                (start..row.min(start + STRIP)).map(|at| at / self.run % self.count).collect();
             visit(Piece::Pattern(&pattern));
             for row in values[start..].chunks(row) {
-                visit(Piece::Mixed(&row[..row.len().min(pattern.len())]));
+                let blocks = row[..row.len().min(pattern.len())].chunks(BLOCK).enumerate();
+                blocks.for_each(|(index, block)| visit(Piece::Mixed(index, block)));
             }
         }
     }

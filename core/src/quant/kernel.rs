@@ -3,7 +3,7 @@
 //! Values must be finite, which [`zero_non_finite`] sees to. Zeros pad the last group of a
 //! block: zero has no error under any scheme.
 
-use super::channels::{Channels, Piece};
+use super::channels::{Channels, Piece, STRIP};
 use super::scheme::Grid;
 use bytemuck::cast;
 use std::array::from_fn;
@@ -87,10 +87,15 @@ pub fn ranges(values: &[f32], channels: Channels) -> Vec<(f32, f32)> {
         *range = (range.0.min(min), range.1.max(max));
     };
     const EMPTY: [[Group; GROUPS]; 2] = [[[f32x4::ZERO; 4]; GROUPS]; 2];
-    let (mut pattern, mut lanes) = (Vec::new(), EMPTY);
-    let flush = |pattern: &[usize], lanes: &mut _, widen: &mut dyn FnMut(usize, f32, f32)| {
-        let [mins, maxes]: [[f32; BLOCK]; 2] = cast(std::mem::replace(lanes, EMPTY));
-        pattern.iter().enumerate().for_each(|(at, &channel)| widen(channel, mins[at], maxes[at]));
+    let (mut pattern, mut lanes) = (Vec::new(), [EMPTY; STRIP / BLOCK]);
+    let flush = |pattern: &[usize], lanes: &mut [_], widen: &mut dyn FnMut(usize, f32, f32)| {
+        for (channels, lanes) in pattern.chunks(BLOCK).zip(lanes) {
+            let [mins, maxes]: [[f32; BLOCK]; 2] = cast(std::mem::replace(lanes, EMPTY));
+            channels
+                .iter()
+                .enumerate()
+                .for_each(|(at, &channel)| widen(channel, mins[at], maxes[at]));
+        }
     };
     channels.walk(values, |piece| match piece {
         Piece::Run(channel, run) => {
@@ -101,10 +106,13 @@ pub fn ranges(values: &[f32], channels: Channels) -> Vec<(f32, f32)> {
             flush(&pattern, &mut lanes, &mut widen);
             pattern = next.to_vec();
         }
-        Piece::Mixed(block) => each_group(block, |at, x| {
-            lanes[0][at] = from_fn(|vector| lanes[0][at][vector].fast_min(x[vector]));
-            lanes[1][at] = from_fn(|vector| lanes[1][at][vector].fast_max(x[vector]));
-        }),
+        Piece::Mixed(index, block) => {
+            let [mins, maxes] = &mut lanes[index];
+            each_group(block, |at, x| {
+                mins[at] = from_fn(|vector| mins[at][vector].fast_min(x[vector]));
+                maxes[at] = from_fn(|vector| maxes[at][vector].fast_max(x[vector]));
+            })
+        }
     });
     flush(&pattern, &mut lanes, &mut widen);
     ranges
@@ -333,7 +341,7 @@ fn tally_errors_with<const MAY_CLIP: bool>(
     limit: f32,
 ) -> Tally {
     let mut counter = Counter::new(limit);
-    let mut lanes = [Grids::default(); BLOCK / LANES];
+    let mut lanes = vec![[Grids::default(); BLOCK / LANES]; STRIP / BLOCK];
     channels.walk(values, |piece| match piece {
         Piece::Run(channel, run) => {
             let grid = Grids::new([&grids[channel]; LANES]);
@@ -342,11 +350,12 @@ fn tally_errors_with<const MAY_CLIP: bool>(
             }
         }
         Piece::Pattern(pattern) => {
-            for (lanes, channels) in lanes.iter_mut().zip(pattern.chunks(LANES)) {
+            for (lanes, channels) in lanes.iter_mut().flatten().zip(pattern.chunks(LANES)) {
                 *lanes = Grids::new(from_fn(|lane| &grids[channels[lane % channels.len()]]));
             }
         }
-        Piece::Mixed(block) => {
+        Piece::Mixed(index, block) => {
+            let lanes = &lanes[index];
             counter.add(block, |at, x, constants| lanes[at].error::<MAY_CLIP>(x, constants))
         }
     });

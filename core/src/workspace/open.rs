@@ -96,7 +96,9 @@ impl Workspace {
             fail!("this is {kind}");
         }
         limits::TEXT_BYTES.check(file.len())?;
-        let (model, diagnostics, lines) = mlir::read(file.to_vec()?, &[]);
+        // Most of a text that is too long to edit is weights, which need not stay in memory.
+        let kept = (file.len() > limits::EDITED_BYTES.most).then(|| file.clone());
+        let (model, diagnostics, lines) = mlir::read(file.to_vec()?, kept, &[]);
         match diagnostics.first() {
             _ if looks_like_mlir(&model) => Ok(Self::new(model, diagnostics, Some(lines))),
             Some(first) => fail!(

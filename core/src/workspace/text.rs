@@ -2,21 +2,18 @@
 
 use super::Workspace;
 use crate::diagnostic::Result;
-use crate::ir::OpId;
+use crate::ir::{Blob, OpId};
 use crate::{limits, mlir, tflite};
 
 impl Workspace {
     /// An MLIR file's own text, or a `.tflite` file as MLIR without its large constants.
     pub fn text(&mut self) -> Result<String> {
         self.make_text_view()?;
-        let text = self
-            .source
-            .as_ref()
-            .map(|source| source.text())
-            .or(self.text_view.as_ref().map(|view| view.text.as_slice()));
-        let text = text.unwrap_or_default();
-        limits::EDITED_BYTES.check(text.len())?;
-        Ok(String::from_utf8_lossy(text).into())
+        let viewed = self.text_view.as_ref().map_or(&[][..], |view| &view.text);
+        let source = self.source.as_ref().map(|source| &source.text);
+        limits::EDITED_BYTES.check(source.map_or(viewed.len() as u64, Blob::len))?;
+        let own = source.map(Blob::to_vec).transpose()?;
+        Ok(String::from_utf8_lossy(own.as_deref().unwrap_or(viewed)).into())
     }
 
     fn make_text_view(&mut self) -> Result<()> {
@@ -30,8 +27,11 @@ impl Workspace {
     pub fn edit(&mut self, text: String) -> Result<()> {
         self.make_text_view()?;
         let text_view = self.text_view.take();
-        let (model, diagnostics, lines) =
-            mlir::read(text.into_bytes(), text_view.as_ref().map_or(&[], |view| &view.elided));
+        let (model, diagnostics, lines) = mlir::read(
+            text.into_bytes(),
+            None,
+            text_view.as_ref().map_or(&[], |view| &view.elided),
+        );
         *self = Self { text_view, ..Self::new(model, diagnostics, Some(lines)) };
         Ok(())
     }

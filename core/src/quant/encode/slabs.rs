@@ -9,6 +9,7 @@ use crate::ir::{Constant, Data, Scalar};
 use crate::limits;
 use crate::quant::{Encoding, Grid};
 use rten_simd::SimdOp;
+use std::array::from_fn;
 use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
@@ -112,13 +113,13 @@ impl Slabs {
                     values
                 }
             };
-            if self.is_interleaved() {
-                return Ok(self.round_interleaved(values, bytes, &mut scratch.candidates));
-            }
+
             let integers = first(&mut scratch.integers, len + SLACK);
             let mut outcome = Outcome::default();
             if let Scaling::Half = self.scaling {
                 outcome.fidelity = Halve(values, integers).dispatch();
+            } else if self.is_interleaved() {
+                self.round_interleaved(values, integers, &mut scratch.candidates, &mut outcome);
             } else {
                 let run = self.groups.run as usize;
                 for (index, values) in values.chunks(run).enumerate() {
@@ -162,53 +163,63 @@ impl Slabs {
         outcome.fidelity.add(fidelity);
     }
 
-    /// Gathers a few channels at a time, so that each cache line is read once. `bytes` are zeros.
+    /// Gathers a few channels at a time, so that each cache line is read once.
     fn round_interleaved(
         &self,
         values: &[f32],
-        mut bytes: Option<&mut [u8]>,
+        integers: &mut [i16],
         candidates: &mut Vec<(f32, u32)>,
-    ) -> Outcome {
-        const TILE: usize = 16;
-        let (count, run, bits) =
-            (self.groups.count as usize, self.groups.run as usize, self.bits as usize);
+        outcome: &mut Outcome,
+    ) {
+        const TILE: usize = 32;
+        let (count, run) = (self.groups.count as usize, self.groups.run as usize);
         let size = values.len() / count;
         // Lanes a power of two apart would compete for one place in the cache.
-        let stride = size + SLACK;
+        let (stride, rows) = (size + SLACK, size / run);
         let room = TILE.min(count) * stride;
-        let (mut gathered, mut rounded, mut outcome) =
-            (vec![0.0; room], vec![0; room], Outcome::default());
+        let (mut gathered, mut rounded) = (vec![0.0; room], vec![0; room]);
         for tile in (0..count).step_by(TILE) {
-            let lanes = 0..TILE.min(count - tile);
-            // Where each element of the tile's first channel lies.
-            let rows = || (0..size / run).map(|row| (row * count + tile) * run);
-            let places = || rows().flat_map(|start| start..start + run).enumerate();
-            places().for_each(|(at, place)| {
-                lanes
-                    .clone()
-                    .for_each(|lane| gathered[lane * stride + at] = values[place + lane * run]);
-            });
-            for lane in lanes.clone() {
+            let lanes = TILE.min(count - tile);
+            transpose(
+                (&values[tile * run..], count * run),
+                (&mut gathered, stride),
+                [rows, lanes, run],
+            );
+            for lane in 0..lanes {
                 let (values, integers) =
                     (&gathered[lane * stride..][..size], &mut rounded[lane * stride..]);
-                self.round(tile + lane, values, integers, candidates, &mut outcome);
+                self.round(tile + lane, values, integers, candidates, outcome);
             }
-            let Some(bytes) = &mut bytes else { continue };
-            places().for_each(|(at, place)| {
-                for lane in lanes.clone() {
-                    let (integer, place) = (rounded[lane * stride + at], place + lane * run);
-                    match bits {
-                        8 => bytes[place] = integer as u8,
-                        16 => bytes[2 * place..][..2].copy_from_slice(&integer.to_le_bytes()),
-                        _ => {
-                            let (byte, shift) = (place >> (8 / bits).ilog2(), place % 4 * bits % 8);
-                            bytes[byte] |= (integer as u8 & ((1 << bits) - 1)) << shift;
-                        }
-                    }
-                }
-            });
+            transpose(
+                (&rounded, stride),
+                (&mut integers[tile * run..], count * run),
+                [lanes, rows, run],
+            );
         }
-        outcome
+    }
+}
+
+/// Of a matrix whose entries are runs of elements. Each side comes with the step between its rows.
+fn transpose<T: Copy>(
+    (from, from_step): (&[T], usize),
+    (to, to_step): (&mut [T], usize),
+    [rows, columns, run]: [usize; 3],
+) {
+    // Eight rows at once make each store a whole vector or more.
+    const BAND: usize = 8;
+    let banded = if run == 1 { rows - rows % BAND } else { 0 };
+    for row in (0..banded).step_by(BAND) {
+        let band: [&[T]; BAND] = from_fn(|at| &from[(row + at) * from_step..][..columns]);
+        for column in 0..columns {
+            let entries: [T; BAND] = from_fn(|at| band[at][column]);
+            to[column * to_step + row..][..BAND].copy_from_slice(&entries);
+        }
+    }
+    for (row, column) in
+        (banded..rows).flat_map(|row| (0..columns).map(move |column| (row, column)))
+    {
+        let entry = &from[row * from_step + column * run..][..run];
+        to[column * to_step + row * run..].iter_mut().zip(entry).for_each(|(to, from)| *to = *from);
     }
 }
 
