@@ -12,13 +12,20 @@ use litelens::workspace::{Workspace, bundle_members, opening_bytes};
 use wasm_bindgen::prelude::*;
 
 fn open(model: Blob) -> Result<Workspace> {
-    // Growing the memory is slow, and the allocator would do it a page at a time. Pages that later
-    // work does not touch cost nothing.
-    let (mut room, wanted) =
-        (Vec::<u8>::new(), (4 * opening_bytes(&model)?).clamp(1 << 23, 1 << 29));
-    _ = room.try_reserve_exact(wanted as usize);
+    let bytes = 2 * opening_bytes(&model)?;
+    make_room(bytes);
+    let workspace = Workspace::open(model)?;
+    // For later work. Growing also prompts the browser to free the pieces in which the file came.
+    make_room(bytes);
+    Ok(workspace)
+}
+
+/// Growing the memory is slow, and the allocator would do it a page at a time. Pages that nothing
+/// touches cost nothing.
+fn make_room(bytes: u64) {
+    let mut room = Vec::<u8>::new();
+    _ = room.try_reserve_exact(bytes.clamp(1 << 22, 1 << 28) as usize);
     drop(std::hint::black_box(room));
-    Workspace::open(model)
 }
 
 /// The model's bytes, and the names of all the models if the file is a bundle.

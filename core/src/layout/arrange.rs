@@ -229,6 +229,12 @@ impl Arranger<'_> {
         let root = &self.levels[0].layout;
         (self.cards.scene.legend.width, self.cards.scene.legend.height) =
             (root.left + root.right, root.height);
+        let total = |count: fn(&Level) -> usize| self.levels.iter().map(count).sum::<usize>();
+        self.cards.scene.nodes.reserve_exact(total(|level| level.nodes.iter().flatten().count()));
+        // Each port may add one, from the frame.
+        self.cards.scene.wires.reserve_exact(total(|level| {
+            level.layout.pieces.len() + level.nodes.iter().filter(|node| node.is_none()).count()
+        }));
         // By level: where its layout's origin is, and the top and bottom of its frame.
         let mut origins = vec![([root.left, 0], [0, 0]); self.levels.len()];
         let tops: Vec<i32> = self.levels.iter().map(Level::top).collect();
