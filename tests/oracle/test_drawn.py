@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from drawn_cases import KINDS, drawn
 from quantize_support import RESOLVERS, messages, quantize
-from run_cases import SAME, VALID, Case, Fed, f, i, options, window
+from run_cases import SAME, TANH, VALID, Case, Fed, f, i, options, state, window
 from run_models import add_op, empty_model
 from run_support import distance, interpreter, invoke, ours, pack, results_of
 from support import unpack
@@ -71,6 +71,19 @@ def test_a_product_over_several_batch_axes_is_not_hybrid(tmp_path):
     case = Case("BATCH_MATMUL", [Fed(rows), large(8, 6)], options("BatchMatMul"))
     report = check_export(build(case), "dynamic-int8", tmp_path)
     assert "several batch dimensions" in messages(report)
+
+
+@pytest.mark.parametrize("time_major", [False, True])
+def test_a_bidirectional_rnn_is_hybrid_only_where_litert_runs_it_once(time_major, tmp_path):
+    def weights(seed):
+        return [normal(6, 5, scale=0.3, seed=seed), normal(6, 6, scale=0.3), normal(6), state(3, 6)]
+
+    fields = {"fusedActivationFunction": TANH, "mergeOutputs": True, "timeMajor": time_major}
+    operands = [Fed(normal(3, 3, 5)), *weights(1), *weights(2), None, None, None]
+    table = options("BidirectionalSequenceRNN", **fields)
+    built = build(Case("BIDIRECTIONAL_SEQUENCE_RNN", operands, table))
+    report = check_export(built, "dynamic-int8", tmp_path)
+    assert ("several times over" in messages(report)) == time_major
 
 
 @pytest.mark.parametrize("bias", [[], [None]])

@@ -265,6 +265,13 @@ def test_an_lstm_is_fully_integer(kind, features, tmp_path):
         assert sqnr(predict(source, inputs), predict(target, inputs, resolver=resolver)) > 25
 
 
+def test_an_lstm_with_peepholes_and_a_projection_stays_float(tmp_path):
+    source, samples = save(tmp_path, *lstm("LSTM", peephole=True, projection=True))
+    target, report = quantize(source, samples, tmp_path)
+    assert "peepholes" in report["left_float"][0]["reason"]
+    assert op_names(target) == ["LSTM"]
+
+
 def test_an_svdf_is_fully_integer(tmp_path):
     b = Builder()
     x, state = b.tensor("x0", (1, 6)), b.tensor("state", (1, 8 * 3))

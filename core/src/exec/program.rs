@@ -4,7 +4,7 @@ use super::call::{Node, Prepared};
 use super::compile::Compiler;
 use super::kernels::Kernel;
 use super::{Session, Tensor};
-use crate::diagnostic::{Error, Result};
+use crate::diagnostic::Result;
 use crate::ir::{Model, OpId, Type, ValueId};
 use rustc_hash::FxHashSet;
 
@@ -105,28 +105,6 @@ impl Program {
             steps.flat_map(|step| step.operands.iter().flatten()).map(|port| port.value).collect();
         let computed = self.routines[0].steps.iter().flat_map(|step| &step.results);
         computed.map(|port| port.value).filter(|value| read.contains(value)).collect()
-    }
-
-    /// The values that are computed before `op`, and that it, a later op or an output needs.
-    pub fn live_before(&self, op: OpId) -> Vec<ValueId> {
-        let live = self.position(op).map(|position| self.live_at(position));
-        live.unwrap_or_default().into_iter().map(|port| port.value).collect()
-    }
-
-    pub(super) fn position(&self, op: OpId) -> Result<usize> {
-        let position = self.routines[0].steps.iter().position(|step| step.node.id == op);
-        position.ok_or_else(|| Error::new("that op is not a step of this function"))
-    }
-
-    pub(super) fn live_at(&self, position: usize) -> Vec<Port> {
-        let routine = &self.routines[0];
-        let (before, after) = routine.steps.split_at(position);
-        let mut needed = vec![false; self.initial.len()];
-        let freed = after.iter().flat_map(|step| &step.frees);
-        freed.chain(&routine.results).for_each(|port| needed[port.slot] = true);
-        let arguments = routine.arguments.iter().map(|(port, _)| port);
-        let defined = arguments.chain(before.iter().flat_map(|step| &step.results));
-        defined.filter(|port| needed[port.slot]).copied().collect()
     }
 }
 

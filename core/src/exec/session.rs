@@ -117,26 +117,7 @@ impl<'p> Session<'p> {
     ) -> Result<Outcome> {
         self.this_run = Run { stack: vec![0], ..Run::default() };
         self.bind(0, inputs.to_vec(), observer)?;
-        self.outcome(0, observer)
-    }
-
-    /// Runs `from` and the ops after it. `known` gives the values of [`Program::live_before`].
-    pub fn resume(
-        &mut self,
-        from: OpId,
-        known: &dyn Fn(ValueId) -> Option<Tensor>,
-        observer: &mut dyn Observer,
-    ) -> Result<Outcome> {
-        self.this_run = Run { stack: vec![0], ..Run::default() };
-        let position = self.program.position(from)?;
-        for port in self.program.live_at(position) {
-            self.slots[port.slot] = known(port.value).map(Ok);
-        }
-        self.outcome(position, observer)
-    }
-
-    fn outcome(&mut self, first: usize, observer: &mut dyn Observer) -> Result<Outcome> {
-        let outputs = self.steps(0, first, observer)?;
+        let outputs = self.steps(0, observer)?;
         Ok(Outcome { outputs, failures: std::mem::take(&mut self.this_run.failures) })
     }
 
@@ -185,11 +166,10 @@ impl<'p> Session<'p> {
     pub(super) fn steps(
         &mut self,
         routine: usize,
-        first: usize,
         observer: &mut dyn Observer,
     ) -> Result<Vec<Result<Tensor>>> {
         let routine = &self.program.routines[routine];
-        for step in &routine.steps[first..] {
+        for step in &routine.steps {
             if let Err(error) = self.step(step, observer) {
                 let error = self.blame(step, error);
                 if let Some(fatal) = &self.this_run.fatal {

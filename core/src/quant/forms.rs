@@ -41,7 +41,7 @@ fn is_peephole(operand: &ops::Operand) -> bool {
     operand.role.contains("cell_to_")
 }
 
-pub use ops::{is_quantizer, is_recurrent};
+pub use ops::is_recurrent;
 
 /// The hybrid kernel has the option, which keeps one more bit of an input that is never negative.
 pub fn quantizes_input_asymmetrically(op: &Op) -> bool {
@@ -155,6 +155,9 @@ fn hybrid(model: &Model, op: &Op, weight: &Type, encoding: Encoding) -> Result<E
         }
         ("batch_matmul", _) if !has_one_batch_axis(model, op) => {
             fail!("LiteRT's hybrid `{name}` mixes up the rows of several batch dimensions")
+        }
+        ("bidirectional_sequence_rnn", _) if op.int("time_major") == Some(1) => {
+            fail!("LiteRT's hybrid `{name}` runs a time-major sequence several times over")
         }
         _ if is_recurrent(op) => {
             let roles = ops::builtin(&op.name).operands.iter().zip(&op.operands);

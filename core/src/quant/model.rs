@@ -1,7 +1,6 @@
 //! Quantizes a whole model.
 
 use super::activations::{self, Ranges};
-use super::forms::is_recurrent;
 use super::rewrite::Rewriter;
 use super::{
     Encoded, Fidelity, Keep, Mode, Recipe, Resolution, Scopes, Storage, Task, float_weight, fold,
@@ -187,7 +186,7 @@ fn encode_all(
     let mixed: FxHashSet<OpId> = unchanged
         .flat_map(|task| &task.uses)
         .map(|at| at.op)
-        .filter(|&op| is_recurrent(&model[op]))
+        .filter(|&op| ops::is_recurrent(&model[op]))
         .collect();
     for at in tasks.iter_mut().flat_map(|task| &mut task.uses).filter(|at| mixed.contains(&at.op)) {
         if let Mode::Dynamic(encoding) = at.mode {

@@ -1,6 +1,6 @@
 //! Puts encoded weights into a model.
 
-use super::forms::{is_quantizer, quantizes_input_asymmetrically};
+use super::forms::quantizes_input_asymmetrically;
 use super::{Encoded, Mode, Task, Use, fold};
 use crate::ir::edit::{Editor, Place};
 use crate::ir::*;
@@ -132,7 +132,7 @@ impl Rewriter {
     /// it reads that too, so that the file need not keep the float copy.
     pub fn finish(mut self, bystanders: impl Iterator<Item = OpId>) -> Model {
         for id in bystanders {
-            if is_quantizer(&self.editor[id]) {
+            if ops::is_quantizer(&self.editor[id]) {
                 continue;
             }
             for operand in 0..self.editor[id].operands.len() {

@@ -1,6 +1,6 @@
 //! The weights of a model, each with what is to be done to it.
 
-use super::forms::{encoded_operands, is_quantizer};
+use super::forms::encoded_operands;
 use super::{Encoded, Encoding, Fidelity, FloatWeight, Grouping, Keep, Mode, Resolution};
 use super::{encode, encode_as, encode_half, float_weight};
 use crate::diagnostic::Result;
@@ -67,7 +67,7 @@ pub fn declaration(model: &Model, mut value: ValueId) -> Option<OpId> {
     let mut statistics = None;
     while ops::origin(model, value) != stored {
         let id = model[ops::origin(model, value)].producer?;
-        if is_quantizer(&model[id]) {
+        if ops::is_quantizer(&model[id]) {
             return Some(id);
         }
         statistics = statistics.or(model[id].attr("layerStats").map(|_| id));
@@ -80,7 +80,7 @@ pub fn declaration(model: &Model, mut value: ValueId) -> Option<OpId> {
 /// says the rest.
 pub fn declared_type(model: &Model, declaration: OpId, encoding: Encoding) -> Option<Quantized> {
     let op = &model[declaration];
-    if is_quantizer(op) {
+    if ops::is_quantizer(op) {
         return model[op.results[0]].ty.quantized().filter(|ty| ty.scales.is_some()).cloned();
     }
     let per_axis = op.attr("axisStats").zip(op.int("axis").and_then(|axis| axis.try_into().ok()));

@@ -17,7 +17,7 @@ func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
 }"#;
 
 #[test]
-fn a_run_can_be_watched_changed_and_resumed() {
+fn a_run_can_be_watched_and_changed() {
     let workspace = open(MODEL);
     let (model, program) = (workspace.model(), program(&workspace, Options::default()));
     let (mut session, inputs, mut seen) =
@@ -25,7 +25,7 @@ fn a_run_can_be_watched_changed_and_resumed() {
     let outputs = session
         .run(&inputs, &mut |value, tensor: &mut Tensor| drop(seen.insert(value, tensor.clone())));
     assert_eq!(outputs.unwrap(), [floats(&[3.5, 176.0])]);
-    let [x, q, d, s, _] = seen.keys().copied().collect::<Vec<_>>()[..] else { panic!("{seen:?}") };
+    let [_, q, d, s, _] = seen.keys().copied().collect::<Vec<_>>()[..] else { panic!("{seen:?}") };
     assert_eq!(seen[&q], floats(&[1.5, -14.0]));
     assert_eq!(seen[&q].stored(&model[q].ty).unwrap().ints().unwrap(), [-97, -128]);
 
@@ -37,11 +37,6 @@ fn a_run_can_be_watched_changed_and_resumed() {
     assert_eq!(session.run(&inputs, &mut unround).unwrap(), [floats(&[2.8125, 380.0])]);
 
     let square = model[s].producer.unwrap();
-    assert_eq!(program.live_before(square), [x, d]);
-    seen.insert(d, floats(&[2.0, 3.0]));
-    let resumed = session.resume(square, &|value| seen.get(&value).cloned(), &mut ()).unwrap();
-    assert_eq!(resumed.outputs, [Ok(floats(&[5.25, -11.0]))]);
-
     let alone = Program::of_op(model, square, Options::default()).unwrap();
     assert_eq!(alone.inputs(), [d]);
     assert_eq!(

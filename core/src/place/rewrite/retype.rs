@@ -4,13 +4,15 @@ use super::draft::Draft;
 use crate::ir::{
     Attributes, Blob, Constant, Data, Granularity, Model, Op, Scalar, Scales, Source, Type, ValueId,
 };
-use crate::ops;
+use crate::ops::{self, QUANTIZE, Scaling, is_conversion};
 use std::sync::Arc;
 
-pub use ops::{QUANTIZE, is_conversion};
-
-/// Ops whose CPU kernel takes int8 at any scale.
-const ANY_SCALE: &str = "abs add exp gelu hard_swish leaky_relu log mean mul relu relu6 rsqrt squared_difference sub sum";
+/// Its CPU kernel takes int8 at any scale. A divisor could round to zero.
+fn takes_any_scale(op: &Op) -> bool {
+    let scaling = ops::integer_kernel(&op.name).map(|kernel| kernel.scaling);
+    matches!(scaling, Some(Scaling::Free | Scaling::Bounded))
+        && (op.name == "tfl.mean" || (ops::is_elementwise(op) && op.name != "tfl.div"))
+}
 
 /// Dequantizes the operands and quantizes the results.
 pub fn in_float(draft: &mut Draft, op: &Op) -> Option<Vec<ValueId>> {
@@ -85,9 +87,8 @@ pub fn island<'m>(model: &'m Model, quantize: &Op) -> Option<&'m Op> {
     };
     let op =
         model.producer(float).filter(|op| model[float].ty.is_float() && !op.operands.is_empty())?;
-    let name = op.name.strip_prefix("tfl.")?;
     let mut floats = op.operands.iter().filter(|&&value| model[value].ty.is_float());
-    (ANY_SCALE.split(' ').any(|known| known == name) && floats.all(was_int8)).then_some(op)
+    (takes_any_scale(op) && floats.all(was_int8)).then_some(op)
 }
 
 /// Replaces the QUANTIZE at the end of an [`island`].

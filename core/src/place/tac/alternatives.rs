@@ -35,11 +35,8 @@ pub fn in_float(editor: &mut Editor, ops: &[OpId]) -> Vec<OpId> {
             converted.push(id);
             continue;
         };
-        let ends = replacement
-            .ops
-            .iter()
-            .map(|&new| &editor[new])
-            .filter(|op| op.name == retype::QUANTIZE);
+        let ends =
+            replacement.ops.iter().map(|&new| &editor[new]).filter(|op| op.name == ops::QUANTIZE);
         twins.extend(ends.map(|quantize| (quantize.results[0], quantize.operands[0])));
         release_labels(editor, id);
         converted.extend(replacement.ops);
@@ -112,7 +109,7 @@ fn convert(editor: &mut Editor, function: OpId, label: &Label, to_float: bool) -
 /// Without what rewrites leave unused.
 pub fn without_leftovers(model: &Model, mut ops: Vec<OpId>) -> Vec<OpId> {
     let may_go =
-        |op: &Op| ops::is_constant(op) || op.name == retype::QUANTIZE || op.name == "tfl.slice";
+        |op: &Op| ops::is_constant(op) || op.name == ops::QUANTIZE || op.name == "tfl.slice";
     let mut used = FxHashSet::default();
     ops.reverse();
     ops.retain(|&id| {

@@ -6,7 +6,7 @@ use crate::ir::{Model, Name, Op, OpId, ValueId};
 use crate::ops::{self, InferenceType};
 use crate::place::HOST;
 use crate::place::rewrite::draft::{Draft, Pattern, Twins, claim_results, release_labels};
-use crate::place::rewrite::{arithmetic, movement, retype};
+use crate::place::rewrite::{arithmetic, movement};
 
 const GPU: &str = "GPU";
 const NNAPI: &str = "NNAPI";
@@ -58,7 +58,7 @@ fn tfl_name(op: &Op) -> &str {
 /// Why the device does not take the op.
 pub fn refusal(model: &Model, id: OpId, device: &str) -> Option<Name> {
     let (op, reason) = (&model[id], |pieces: &[&str]| Name::from(pieces.concat()));
-    if device != GPU || retype::is_conversion(op) || !is_work(op) {
+    if device != GPU || ops::is_conversion(op) || !is_work(op) {
         let is_foreign = device != HOST && is_work(op) && op.dialect() != "tfl";
         return is_foreign.then(|| reason(&["TAC's ", device, " has no `", &op.name, "`"]));
     }
@@ -77,7 +77,7 @@ pub fn op_cost(model: &Model, id: OpId, device: &str) -> f32 {
     let on_cpu =
         |rate| priced(rate) * if is_quantized(ops::inference_type(model, id)) { 0.3 } else { 1.0 };
     match (device, rates(name)) {
-        _ if !is_work(op) || retype::is_conversion(op) => 0.0,
+        _ if !is_work(op) || ops::is_conversion(op) => 0.0,
         (HOST, (rate, _)) => rate.map_or(NO_FORMULA, on_cpu),
         (NNAPI, (rate, _)) => rate.map_or(NO_FORMULA, on_cpu) / NNAPI_ADVANTAGE,
         (GPU, (_, Some(0.0))) => 0.0,

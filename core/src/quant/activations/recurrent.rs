@@ -53,6 +53,9 @@ pub fn check(model: &Model, id: OpId, ranges: &Ranges) -> Result<(), String> {
             _ if state(OUTPUT_STATE).and(state(CELL_STATE)).is_none() || op.results.len() != 1 => {
                 "its state is not a variable"
             }
+            _ if misreads_peepholes(model, op) => {
+                "with a projection, the integer LSTM applies its peepholes to the wrong cells"
+            }
             None => "the samples did not reach it",
             Some(inner) if largest(inner[CELL]) > LARGEST_CELL => {
                 "its cell state passes 64, the most that the integer LSTM holds"
@@ -61,6 +64,13 @@ pub fn check(model: &Model, id: OpId, ranges: &Ranges) -> Result<(), String> {
         }
     };
     Err(refusal.into())
+}
+
+/// The kernel takes the number of outputs for the number of cells there.
+fn misreads_peepholes(model: &Model, op: &Op) -> bool {
+    let shape = |position: usize| model[*op.operands.get(position)?].ty.shape();
+    let has_peepholes = shape(PEEPHOLES + 1).is_some_and(|sizes| sizes.len() == 1);
+    has_peepholes && matches!(shape(PROJECTION), Some([outputs, cells]) if outputs != cells)
 }
 
 impl Pass<'_> {
