@@ -71,11 +71,16 @@ impl Constant {
                 let first = start / per_byte;
                 let bytes =
                     blob.slice(first, (start + count).div_ceil(per_byte) - first)?.to_vec()?;
-                let unpack = |byte: u8| {
-                    (0..per_byte as u32).map(move |i| byte >> (i * bits) & ((1 << bits) - 1))
-                };
-                let elements = bytes.into_iter().flat_map(unpack).skip((start % per_byte) as usize);
-                Ok(elements.take(count as usize).collect())
+                let mut elements = vec![0; bytes.len() * per_byte as usize];
+                for place in 0..per_byte as usize {
+                    let slots = elements.chunks_exact_mut(per_byte as usize).zip(&bytes);
+                    slots.for_each(|(slots, byte)| {
+                        slots[place] = byte >> (place as u32 * bits) & ((1 << bits) - 1)
+                    });
+                }
+                elements.drain(..(start % per_byte) as usize);
+                elements.truncate(count as usize);
+                Ok(elements)
             }
             Data::Sparse(values, sparsity) => {
                 let (size, stored) = (size as usize, values.bytes(0, values.count())?);
@@ -140,6 +145,17 @@ impl Constant {
                     let mut halves = vec![0u16; floats.len()];
                     blob.read_at(2 * start, bytemuck::cast_slice_mut(&mut halves))?;
                     halves.reinterpret_cast::<f16>().convert_to_f32_slice(floats);
+                }
+                (_, Scalar::Int(bits @ 1..=8, _)) => {
+                    let (bytes, unused) =
+                        (self.bytes(start, (floats.len() / parts) as u64)?, 8 - bits);
+                    let pairs = floats.iter_mut().zip(bytes.into_iter().map(|byte| byte << unused));
+                    match scalar.is_unsigned() {
+                        true => pairs.for_each(|(float, top)| *float = (top >> unused).into()),
+                        false => {
+                            pairs.for_each(|(float, top)| *float = (top as i8 >> unused).into())
+                        }
+                    }
                 }
                 _ => {
                     let bytes = self.bytes(start, (floats.len() / parts) as u64)?;

@@ -131,7 +131,9 @@ impl Scalar {
     pub fn number(self, bits: u64) -> f64 {
         match self {
             Self::Float(float) => float.decode(bits),
-            _ => self.integer(bits) as f64,
+            // Converting all 128 bits would take a slow library call.
+            _ if self.is_unsigned() => self.integer(bits) as u64 as f64,
+            _ => self.integer(bits) as i64 as f64,
         }
     }
 

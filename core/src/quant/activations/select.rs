@@ -5,6 +5,7 @@ use super::{indices, overflow, recurrent};
 use crate::diagnostic::Result;
 use crate::ir::{Constant, Model, Op, OpId, ValueId};
 use crate::ops::{self, Scaling, is_f32};
+use crate::quant::kernel::zero_non_finite;
 use crate::quant::{Activations, Encoding, float_weight};
 use crate::tflite::kept;
 use petgraph::unionfind::UnionFind;
@@ -41,12 +42,14 @@ pub fn operand_named(model: &Model, op: &Op, role: &str) -> Option<usize> {
 
 /// Infinite if a value is not finite.
 pub fn span_of(constant: &Constant) -> Result<Span> {
-    let widen = |(min, max): Span, value: f32| match value.is_nan() {
-        true => (f32::NEG_INFINITY, f32::INFINITY),
-        false => (min.min(value), max.max(value)),
-    };
-    constant.chunks().try_fold((f32::MAX, f32::MIN), |span, chunk| {
-        Ok(chunk?.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).fold(span, widen))
+    constant.chunks().try_fold((f32::MAX, f32::MIN), |(min, max), chunk| {
+        let (least, greatest, non_finite) =
+            zero_non_finite(&mut bytemuck::pod_collect_to_vec(&chunk?));
+        Ok(if non_finite > 0 {
+            (f32::NEG_INFINITY, f32::INFINITY)
+        } else {
+            (min.min(least), max.max(greatest))
+        })
     })
 }
 

@@ -3,8 +3,11 @@
 
 use super::Fidelity;
 use crate::quant::Grid;
+use bytemuck::cast;
 use rten_simd::ops::{BitOps, FloatOps, IntOps, NarrowSaturate, NumOps};
 use rten_simd::{Isa, Simd, SimdOp};
+use std::array::from_fn;
+use wide::i32x4;
 
 /// Integers need room for this many more than there are values.
 pub const SLACK: usize = 32;
@@ -28,17 +31,30 @@ fn each_pair<I: Isa>(isa: I, values: &[f32], mut step: impl FnMut([I::F32; 2])) 
     }
 }
 
-/// WebAssembly's own `min` spends several instructions on NaN.
+/// One of the two must not be below zero, so that they sort as their bits do. In WebAssembly, that
+/// takes one instruction, and only `wide` has it.
+#[inline(always)]
+fn by_bits<I: Isa>(isa: I, pair: [I::F32; 2], pick: impl Fn(i32x4, i32x4) -> i32x4) -> I::F32 {
+    let bits = |x: I::F32| cast(from_fn::<f32, 4, _>(|lane| x.to_array()[lane]));
+    isa.f32().load(&cast::<_, [f32; 4]>(pick(bits(pair[0]), bits(pair[1]))))
+}
+
 #[inline(always)]
 fn min<I: Isa>(isa: I, a: I::F32, b: I::F32) -> I::F32 {
-    let f = isa.f32();
-    if cfg!(target_family = "wasm") { f.select(b, a, f.lt(b, a)) } else { f.min(a, b) }
+    if cfg!(target_family = "wasm") {
+        by_bits(isa, [a, b], i32x4::min)
+    } else {
+        isa.f32().min(a, b)
+    }
 }
 
 #[inline(always)]
 fn max<I: Isa>(isa: I, a: I::F32, b: I::F32) -> I::F32 {
-    let f = isa.f32();
-    if cfg!(target_family = "wasm") { f.select(b, a, f.lt(a, b)) } else { f.max(a, b) }
+    if cfg!(target_family = "wasm") {
+        by_bits(isa, [a, b], i32x4::max)
+    } else {
+        isa.f32().max(a, b)
+    }
 }
 
 /// The greatest lane of a vector that has none below zero. Such floats sort as their bits do.
@@ -62,7 +78,9 @@ impl SimdOp for Extent<'_> {
             self.0,
             #[inline(always)]
             |[a, b]| {
-                (low, high) = (min(isa, low, min(isa, a, b)), max(isa, high, max(isa, a, b)));
+                let f = isa.f32();
+                (low, high) =
+                    (max(isa, max(isa, low, f.neg(a)), f.neg(b)), max(isa, max(isa, high, a), b));
             },
         );
         (-greatest::<I>(low), greatest::<I>(high))
@@ -74,6 +92,7 @@ impl SimdOp for Extent<'_> {
 struct Lanes<I: Isa> {
     isa: I,
     inverse: I::F32,
+    /// Both with [`ROUNDER`] added.
     least: I::F32,
     greatest: I::F32,
     rounder: I::F32,
@@ -83,7 +102,7 @@ impl<I: Isa> Lanes<I> {
     #[inline(always)]
     fn new(isa: I, grid: &Grid) -> Self {
         let f = isa.f32();
-        let (least, greatest) = (f.splat(grid.least), f.splat(grid.greatest));
+        let (least, greatest) = (f.splat(grid.least + ROUNDER), f.splat(grid.greatest + ROUNDER));
         Self {
             isa,
             inverse: f.splat(1.0 / grid.scale),
@@ -98,7 +117,7 @@ impl<I: Isa> Lanes<I> {
     fn round(&self, x: I::F32) -> [I::F32; 3] {
         let (isa, f) = (self.isa, self.isa.f32());
         let steps = f.mul(x, self.inverse);
-        let sum = f.add(min(isa, max(isa, steps, self.least), self.greatest), self.rounder);
+        let sum = min(isa, max(isa, f.add(steps, self.rounder), self.least), self.greatest);
         [steps, sum, f.sub(f.sub(sum, self.rounder), steps)]
     }
 }
