@@ -48,13 +48,15 @@ pub fn rank(items: &[Item], edges: &mut [Edge], leaving: &Adjacency) -> Ranks {
     let first = usize::from(items.iter().any(|item| item.pin == Pin::Top));
     let mut ranks: Vec<usize> =
         items.iter().map(|item| if item.pin == Pin::Top { 0 } else { first }).collect();
-    // A node floats if all that is above it leads only to it, as with an input and its casts.
+    // A node floats down to its readers if all that is above it leads only to it, as with an input
+    // and its casts. So do the readers of a node with nothing above it, such as a variable's handle.
     let mut floats: Vec<bool> = items.iter().map(|item| item.pin == Pin::None).collect();
     for &node in &order {
-        let is_only_reader = below(node).all(|next| Some(next) == below(node).next());
+        let passes_on =
+            ranks[node] == first || below(node).all(|next| Some(next) == below(node).next());
         for next in below(node) {
             ranks[next] = ranks[next].max(ranks[node] + 1);
-            floats[next] &= floats[node] && is_only_reader;
+            floats[next] &= floats[node] && passes_on;
         }
     }
     let mut depth_below = vec![1; items.len()];
