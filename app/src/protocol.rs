@@ -122,8 +122,8 @@ pub struct Job {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Task {
-    /// Only gets ready for this panel's jobs.
-    Open(Topic),
+    /// Only gets ready for this panel's jobs, or for an export.
+    Open(Option<Topic>),
     Export(Format),
     Csv(usize, TableQuery),
     /// With the arrays of [`pack_scene`].

@@ -1,6 +1,7 @@
 //! Work for compute workers. Ending them cancels it.
 
 use super::host::{Worker, WorkerEvent};
+use super::markup::Menu;
 use super::{App, Notice, Session, Source};
 use crate::protocol::{
     Job, MOST_BYTES_KEPT_OPEN, Outcome, Request, Tab, Task, decode, encode, pack_scene,
@@ -83,12 +84,15 @@ impl App {
         }
     }
 
-    /// Starts a worker while the user reads a panel, so that its first job need not wait for one.
+    /// Starts a worker while the user reads a panel or a menu, so that its first job need not wait for one.
     pub(super) fn expect_job(&mut self) {
         let Some(session) = &self.session else { return };
-        let Tab::Topic(topic @ (Topic::Quantize | Topic::Accuracy)) = session.tab else { return };
-        let has_none = self.job.is_none() && session.idle_crew.is_none();
-        if has_none && session.source.file.size() as u64 <= MOST_BYTES_KEPT_OPEN {
+        let topic = match session.tab {
+            Tab::Topic(topic @ (Topic::Quantize | Topic::Accuracy)) => Some(topic),
+            _ if self.menu == Some(Menu::Export) => None,
+            _ => return,
+        };
+        if self.job.is_none() && session.source.file.size() as u64 <= MOST_BYTES_KEPT_OPEN {
             let mut crew = self.take_crew();
             self.assign(&mut crew, 1, &|_| Task::Open(topic), &[]);
             self.keep_crew(crew);

@@ -24,8 +24,16 @@ extern "C" {
 }
 
 thread_local! {
-    /// The jobs that one worker gets are all about one model.
-    static OPENED: RefCell<(Option<Workspace>, Context)> = RefCell::default();
+/// The jobs that one worker gets are all about one model.
+static OPENED: RefCell<Opened> = RefCell::default(); }
+
+#[derive(Default)]
+struct Opened {
+    workspace: Option<Workspace>,
+    /// A panel's jobs read the weights many times, so for them the model is held in memory.
+    suits_panels: bool,
+    has_rehearsed: bool,
+    context: Context,
 }
 
 /// Hands each piece to the browser, which can keep a Blob on disk.
@@ -67,13 +75,14 @@ pub fn handle(message: &Array, progress: &Function) -> Array {
         BlobSink { parts: Array::new(), written: 0.0, progress: counts_bytes.then_some(progress) };
     let mut sink = BufWriter::with_capacity(PIECE, pieces);
     let outcome = OPENED
-        .with_borrow_mut(|(workspace, context)| {
+        .with_borrow_mut(|Opened { workspace, suits_panels, has_rehearsed, context }| {
             let files = extras.split_off(1 + job.setup.attachments.len());
             super::setup::adopt(context, job.setup, &extras[1..]);
+            let is_for_panel = matches!(job.task, Task::Open(Some(_)) | Task::Run { .. });
+            workspace.take_if(|_| is_for_panel && !std::mem::replace(suits_panels, true));
             if workspace.is_none() && !matches!(job.task, Task::Svg(..)) {
                 let mut model = super::find_model(&extras[0], job.member)?.0;
-                // A panel's jobs read the weights many times.
-                let is_for_panel = matches!(job.task, Task::Open(_) | Task::Run { .. });
+                *suits_panels = is_for_panel;
                 if is_for_panel && model.len() <= MOST_BYTES_KEPT_OPEN {
                     model = model.to_vec()?.into();
                 }
@@ -85,6 +94,11 @@ pub fn handle(message: &Array, progress: &Function) -> Array {
                 (Task::Svg(legend, style), _) => {
                     Ok(write_svg(&unpack_scene(legend, &extras), style, &mut sink)
                         .map(|()| Outcome::File)?)
+                }
+                (Task::Open(Some(Topic::Quantize)), _)
+                    if std::mem::replace(has_rehearsed, true) =>
+                {
+                    Ok(Outcome::Opened)
                 }
                 (task, workspace) => {
                     let workspace = workspace.as_mut().expect("it has just been opened");
@@ -132,7 +146,7 @@ impl Runner<'_> {
     fn run(self, workspace: &mut Workspace, task: Task) -> Result<Outcome, Error> {
         let file = self.extras.pop().unwrap_or_default();
         match task {
-            Task::Open(Topic::Quantize) => {
+            Task::Open(Some(Topic::Quantize)) => {
                 // A first export takes several times as long, while the browser compiles it.
                 let work = Work {
                     context: &Context::default(),

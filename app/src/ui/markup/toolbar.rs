@@ -108,7 +108,10 @@ impl App {
             "opens",
             label,
             is_open,
-            self.click(move |app| app.menu = (!is_open).then_some(menu)),
+            self.click(move |app| {
+                app.menu = (!is_open).then_some(menu);
+                app.expect_job();
+            }),
         )];
         if is_open {
             parts.extend([
