@@ -208,7 +208,7 @@ impl Comparison {
                 .first()
                 .map(|&result| workspace.model[result].ty.shape_label().replace('?', "1"));
             [
-                workspace.placements[op.index()].device.to_string(),
+                workspace.placement(op).device.to_string(),
                 workspace.precision(op).label.to_string(),
                 shape.unwrap_or_default(),
             ]

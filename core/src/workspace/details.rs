@@ -163,7 +163,7 @@ impl Workspace {
             op: Some(self.numbers[id.index()]).filter(|&number| number != NONE),
             line: self.line_of(id),
             facts: self.op_facts(function, id),
-            reason: self.placements[id.index()].reason().map(str::to_owned),
+            reason: self.placement(id).reason().map(str::to_owned),
             operands: operands
                 .take(MOST_LISTED)
                 .map(|(index, &operand)| self.operand_info(operand, roles.get(index)))
@@ -184,8 +184,7 @@ impl Workspace {
     }
 
     fn op_facts(&self, function: usize, id: OpId) -> Vec<(String, String)> {
-        let (op, placement, precision) =
-            (&self.model[id], &self.placements[id.index()], self.precision(id));
+        let (op, placement, precision) = (&self.model[id], self.placement(id), self.precision(id));
         let basis = match placement.basis {
             Basis::None => "the file names none",
             Basis::Declared => "from the file",

@@ -104,7 +104,7 @@ impl Workspace {
     pub(super) fn list_ops<'w>(&'w self, function: &'w Function) -> Vec<OpListing<'w>> {
         let listing = |(index, &id): (usize, &crate::ir::OpId)| {
             let (op, placement, precision) =
-                (&self.model[id], &self.placements[id.index()], self.precision(id));
+                (&self.model[id], self.placement(id), self.precision(id));
             OpListing {
                 index,
                 name: &op.name,

@@ -55,7 +55,8 @@ pub struct Workspace {
     functions: Vec<Function>,
     /// By op.
     numbers: Vec<u32>,
-    placements: Vec<Placement>,
+    /// For the GPU, unless a target is set before they are needed.
+    placements: OnceCell<Vec<Placement>>,
     precisions: Vec<OnceCell<Precision>>,
     outline: Option<view::CachedOutline>,
     marks: Marks,
@@ -145,7 +146,7 @@ impl Workspace {
             }
             pending.extend(scopes.into_iter().rev().map(|scope| (scope, module)));
         }
-        let placements = place::place(&model, Profile::gpu(), &|op| numbers[op.index()] as usize);
+
         let precisions = vec![OnceCell::new(); model.ops.len()];
         Self {
             model,
@@ -155,7 +156,7 @@ impl Workspace {
             modules,
             functions,
             numbers,
-            placements,
+            placements: OnceCell::new(),
             precisions,
             outline: None,
             marks: Marks::default(),
@@ -188,13 +189,10 @@ impl Workspace {
             module: function.module,
             name: function.name.clone(),
             ops: function.ops.len(),
-            is_predicted: self.working_ops(function).any(|op| {
-                !matches!(self.placements[op.index()].basis, Basis::None | Basis::Declared)
-            }),
-            is_placed: function
-                .ops
-                .iter()
-                .any(|op| self.placements[op.index()].basis != Basis::None),
+            is_predicted: self
+                .working_ops(function)
+                .any(|op| !matches!(self.placement(op).basis, Basis::None | Basis::Declared)),
+            is_placed: function.ops.iter().any(|&op| self.placement(op).basis != Basis::None),
         };
         let has_work = |function: &Function| {
             function.ops.iter().any(|&op| !ops::is_terminator(&self.model[op]))
@@ -221,6 +219,12 @@ impl Workspace {
 
     fn function(&self, index: usize) -> Result<&Function> {
         self.functions.get(index).ok_or_else(|| Error::new("there is no such function"))
+    }
+
+    fn placement(&self, op: OpId) -> &Placement {
+        let number = |op: OpId| self.numbers[op.index()] as usize;
+        &self.placements.get_or_init(|| place::place(&self.model, Profile::gpu(), &number))
+            [op.index()]
     }
 
     fn precision(&self, op: OpId) -> &Precision {

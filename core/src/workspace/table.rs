@@ -159,7 +159,7 @@ impl Workspace {
             |&field| match field {
                 "op" => is_match(&op.name) || is_match(ops::short_name(op)),
                 "name" => op.results.iter().any(has_name) || weights.any(has_name),
-                "device" => is_match(&self.placements[id.index()].device),
+                "device" => is_match(&self.placement(id).device),
                 _ => {
                     is_match(&self.precision(id).label)
                         || is_match(self.precision(id).inference_type.name())
@@ -201,7 +201,7 @@ impl Workspace {
             Column::WeightBytes => return Cell::Number(self.weight_bytes(id)),
             Column::Op => ops::short_name(op).into(),
             Column::Name => self.op_label(id).into(),
-            Column::Device => self.placements[id.index()].device.as_str().into(),
+            Column::Device => self.placement(id).device.as_str().into(),
             Column::Precision => self.precision(id).label.as_str().into(),
             Column::Output => op
                 .results
@@ -209,7 +209,7 @@ impl Workspace {
                 .map(|&result| self.model[result].ty.label())
                 .unwrap_or_default()
                 .into(),
-            Column::Reason => self.placements[id.index()].reason().unwrap_or_default().into(),
+            Column::Reason => self.placement(id).reason().unwrap_or_default().into(),
         })
     }
 

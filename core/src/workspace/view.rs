@@ -96,7 +96,7 @@ impl Workspace {
         match key.1 {
             Grouping::None => {}
             Grouping::Scope => outline.group(&|op| self.scope(op)),
-            Grouping::Partition => outline.group(&|op| &self.placements[op.index()].device),
+            Grouping::Partition => outline.group(&|op| &self.placement(op).device),
         }
         let opens_by_default = self.default_openings(&outline, key.1);
         self.outline = Some(CachedOutline { key, outline, opens_by_default });
@@ -189,7 +189,7 @@ impl Workspace {
         let (function, cached): (&Function, _) = (&self.functions[view.function], self.outline());
         let facts = |op: OpId| OpFacts {
             number: self.numbers[op.index()],
-            placement: &self.placements[op.index()],
+            placement: self.placement(op),
             precision: self.precision(op),
             heat: self.measure_op(view, op),
             change: self.mark(&self.marks.changes, view.function, op).unwrap_or(0),

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 pub struct Console {
-    is_json: bool,
+    pub is_json: bool,
     has_printed: bool,
     has_failed: bool,
     /// Diagnostics are about this file.

@@ -113,7 +113,8 @@ impl Plan {
             if is_optimizing && self.target.is_tac() {
                 workspace.show(Shown::Best);
             }
-            console.print(&workspace.plan_listing(), || blocks(workspace))
+            let listing = console.is_json.then(|| workspace.plan_listing());
+            console.print(&listing, || blocks(workspace))
         })
     }
 

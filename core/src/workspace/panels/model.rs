@@ -31,7 +31,7 @@ impl Workspace {
     fn placement_verdict(&self, function: usize) -> Result<Vec<Block>> {
         let (mut predicted, mut delegated) = (0, 0);
         for op in self.working_ops(self.function(function)?) {
-            let basis = &self.placements[op.index()].basis;
+            let basis = &self.placement(op).basis;
             predicted += u64::from(!matches!(basis, Basis::None | Basis::Declared));
             delegated += u64::from(*basis == Basis::Delegated);
         }

@@ -253,7 +253,7 @@ impl Workspace {
 
     /// Several, without figures, where the file or a plan puts its ops on several devices.
     fn list_partition(&self, partition: &Partition) -> Vec<PartitionListing<'_>> {
-        let device = |op: &OpId| self.placements[op.index()].device.as_str();
+        let device = |op: &OpId| self.placement(*op).device.as_str();
         let listed: Vec<OpId> =
             partition.ops.iter().copied().filter(|&op| !self.model[op].implicit).collect();
         let &Partition { inference_type, bytes_in, bytes_out, cost, .. } = partition;

@@ -108,7 +108,7 @@ impl Workspace {
 
     fn place_ops(&mut self) {
         let (placements, reports) = self.predict();
-        (self.placements, self.planning.reports) = (placements, reports.into());
+        (self.placements, self.planning.reports) = (placements.into(), reports.into());
         self.outline.take_if(|outline| outline.depends_on_devices());
     }
 

@@ -188,8 +188,9 @@ impl Workspace {
         let assigned: Vec<_> =
             ops.filter_map(|&op| Some((op, self.assigned(shown, op)?))).collect();
         for (op, Assigned { device, inference_type }) in assigned {
-            if self.placements[op.index()].device != device {
-                self.placements[op.index()] = Placement { device, basis: Basis::WhatIf };
+            if self.placement(op).device != device {
+                let placements = self.placements.get_mut().expect("they have just been read");
+                placements[op.index()] = Placement { device, basis: Basis::WhatIf };
             }
             if let Some(inference_type) = inference_type {
                 let (label, class) = match inference_type {

@@ -71,7 +71,7 @@ pub fn target(workspace: &Workspace, context: &Context) -> Block {
 pub fn selected_op(workspace: &Workspace, context: &Context) -> Option<Block> {
     let (number, function) = (context.op?, workspace.functions.get(context.function)?);
     let op = *function.ops.get(number as usize)?;
-    let placement = &workspace.placements[op.index()];
+    let placement = workspace.placement(op);
     workspace.reports().iter().find(|report| report.times.iter().any(|(timed, _)| *timed == op))?;
     let basis = match placement.basis {
         Basis::WhatIf => "what-if",
