@@ -116,6 +116,8 @@ struct Session {
     is_awaited: bool,
     /// It was opened from a link, whose place in the history it takes.
     is_linked: bool,
+    /// Of view workers, since one last gave a panel.
+    crashes: u32,
 
     selection: Option<Selection>,
     /// The selection came from outside the graph, which must move to show it.

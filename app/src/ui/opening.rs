@@ -180,6 +180,7 @@ impl App {
             framing: Framing::Start,
             is_awaited: true,
             is_linked: self.linked.is_some(),
+            crashes: 0,
             selection: None,
             reveals_selection: false,
             focus: None,
@@ -217,8 +218,10 @@ impl App {
     /// The source and the edits are here, so a new worker can take over from one that crashed.
     pub(super) fn restart_worker(&mut self, reason: &str) {
         let Some(session) = &mut self.session else { return };
+        let request = session.client.answered().map(|(request, _)| request);
+        session.crashes += 1;
         // Trying again would only crash again.
-        if let Some((Request::Open(_), _)) = session.client.answered() {
+        if matches!(request, Some(Request::Open(_))) || session.crashes > 2 {
             self.notice = Some(Notice::Error(format!(
                 "Only the graph can be shown: {reason}. Open the file again to retry."
             )));
@@ -230,8 +233,19 @@ impl App {
             return self.fail_to_open(message);
         }
         // Asking for the same panel again would only crash again.
-        (session.tab, session.selection) = (Tab::Model, None);
+        let tab = std::mem::replace(&mut session.tab, Tab::Model);
+        session.selection = None;
+        // So would reading the same samples or times, and their panel is where they are removed.
+        if tab == Tab::Topic(Topic::Accuracy) || matches!(request, Some(Request::Configure(_))) {
+            session.attachments.clear();
+        }
+        let blames_text = session.editor.edited_text.is_some()
+            && (session.crashes > 1 || matches!(request, Some(Request::Edit(_))));
         self.reconnect();
+        // The graph stays empty until the next edit.
+        if let Some(session) = self.session.as_mut().filter(|_| blames_text) {
+            session.client.request(Request::Edit(String::new()));
+        }
         self.notice = Some(Notice::Error(format!(
             "That did not finish: {reason}. Your model, edits and settings are kept."
         )));

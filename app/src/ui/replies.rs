@@ -39,6 +39,7 @@ impl App {
         match reply {
             // While a control is dragged, each result is shown on the way to the last.
             Reply::Panel { is_done, heat } => {
+                session.crashes = 0;
                 if heat.is_some() && session.settings.view.metric == Some(Metric::Panel) {
                     session.client.request(Request::Scene(session.settings.view.clone()));
                 }
