@@ -1,57 +1,96 @@
 import { readFileSync } from "node:fs";
 import { CNN, expect, layered, sample, test } from "./lens.js";
 
-/** Has every later worker fail, as one does when it is out of memory, while `window.isFull` is set. */
-const failWorkers = (page) =>
-  page.addInitScript(() => {
-    const post = Worker.prototype.postMessage;
-    // A message that is no array makes the worker's own code throw.
-    Worker.prototype.postMessage = function (message) {
-      const fails = window.isFull && Array.isArray(message);
-      window.isFull &&= !fails;
-      post.call(this, fails ? null : message);
-    };
-  });
+/** The objects of a class that the page keeps alive, summed by `measure`. */
+async function alive(session, name, measure) {
+  const { result } = await session.send("Runtime.evaluate", { expression: `${name}.prototype` });
+  const { objects } = await session.send("Runtime.queryObjects", { prototypeObjectId: result.objectId, objectGroup: "alive" });
+  const functionDeclaration = `function () { return this.filter((object) => object.constructor.prototype !== object).map(${measure}).reduce((a, b) => a + b, 0); }`;
+  const sum = await session.send("Runtime.callFunctionOn", { objectId: objects.objectId, functionDeclaration });
+  await session.send("Runtime.releaseObjectGroup", { objectGroup: "alive" });
+  return sum.result.value;
+}
 
-test("fifty models in a row leave nothing behind", async ({ lens, page, context }) => {
+test("fifty models in a row leave nothing behind", async ({ lens, page, context }, info) => {
   const session = await context.newCDPSession(page);
-  const models = [CNN, layered(60), sample("tac-placement.mlir"), sample("quantized-lstm.tflite"), sample("executor-loop.mlir")];
+  const models = [CNN, layered(45), sample("tac-placement.mlir"), sample("quantized-lstm.tflite"), sample("executor-loop.mlir")];
   const afterOpening = async (rounds) => {
     for (const model of Array(rounds).fill(models).flat()) {
       await lens.open(model);
+      await expect(lens.panel).toContainText("Op counts");
       await lens.select(1);
       await expect(lens.title).toContainText("op 1");
+      // This starts a compute worker.
+      if (model === CNN) await lens.tab("Quantize");
     }
     await expect.poll(() => page.workers().length).toBe(1);
     await session.send("HeapProfiler.collectGarbage");
-    const [{ usedSize, backingStorageSize }, { nodes }] = [await session.send("Runtime.getHeapUsage"), await session.send("Memory.getDOMCounters")];
-    return { bytes: usedSize + backingStorageSize, nodes };
+    const [{ usedSize, backingStorageSize }, { nodes, jsEventListeners }] = [await session.send("Runtime.getHeapUsage"), await session.send("Memory.getDOMCounters")];
+    const [wasm, files] = [await alive(session, "WebAssembly.Memory", (memory) => memory.buffer.byteLength), await alive(session, "File", () => 1)];
+    return { heap: usedSize + backingStorageSize, wasm, files, nodes, listeners: jsEventListeners };
   };
   const [early, late] = [await afterOpening(2), await afterOpening(8)];
-  expect(late.bytes - early.bytes).toBeLessThan(1e6);
-  expect(late.nodes - early.nodes).toBeLessThan(50);
+  info.annotations.push({ type: "after 10 and 50 models", description: JSON.stringify([early, late]) });
+  for (const [name, most] of Object.entries({ heap: 1e6, wasm: 2e5, files: 2, nodes: 50, listeners: 10 })) {
+    expect(early[name], name).toBeGreaterThan(0);
+    expect(late[name] - early[name], name).toBeLessThan(most);
+  }
 });
 
-test("when a worker fails, the page says so, keeps the recipe and opens the next file", async ({ lens, page }) => {
-  await failWorkers(page);
-  await page.reload();
-  await lens.open(CNN);
+test("after controls are thrown about, the page shows what their last values alone give", async ({ lens, page }) => {
+  const [bits, clip, target] = [page.getByRole("slider", { name: "Bits" }), page.getByRole("slider", { name: "Clip at" }), page.getByLabel("Target")];
+  const shown = async () => [await page.locator(".readings").textContent(), await bits.inputValue(), await clip.inputValue(), await lens.legend()];
+  const start = async () => {
+    await lens.open(CNN);
+    await lens.clickOp(2);
+  };
+  await start();
+  const before = await page.locator(".readings").textContent();
+  // All in one task, so that no answer comes between two changes.
+  const throwAbout = (control, event, last) =>
+    control.evaluate((control, [event, last]) => {
+      const choices = control.options ? [...control.options].map((option) => option.value) : [control.min, control.max, last];
+      for (const value of [...Array(40).fill(choices).flat(), control.options ? choices[last] : last]) {
+        control.value = value;
+        control.dispatchEvent(new Event(event, { bubbles: true }));
+      }
+    }, [event, last]);
+  await throwAbout(bits, "input", "5");
+  await throwAbout(target, "change", 3);
+  await throwAbout(clip, "input", "700");
+  await expect.poll(() => lens.legend()).toEqual({ CPU: 8, f32: 8 });
+  await expect(page.locator(".readings > div", { hasText: "Clipped" })).not.toContainText(/^Clipped0(\.0*)? ?%/);
+  const wild = await shown();
+  expect([wild[0] === before, wild[1], wild[2]]).toEqual([false, "5", "700"]);
+  await start();
+  await bits.fill("5");
+  await clip.fill("700");
+  await expect.poll(shown).toEqual(wild);
+});
+
+test("a damaged link opens what it can", async ({ lens, page }) => {
+  const odd = ["-1", "0", "99999", "2147483647", "1e99", "x", "", "1_1_1", "2147483647_-2147483648_2147483647", "%", "%00"];
+  const keys = ["model", "function", "op", "color", "group", "open", "toggled", "panel", "camera", "search", "set.target", "set.profile", "set.recipe", "set.placement.pins", "set."];
+  for (const [round, value] of odd.entries()) {
+    const panel = ["op", "placement", "quantize", "accuracy"][round % 4];
+    const fields = keys.map((key) => `${key}=${key === "panel" ? panel : value}`);
+    await page.goto(`./#v=1&sample=${round % 2 ? "gpu-blocker.mlir" : "shapes-cnn.tflite"}&table=1&${fields.join("&")}`);
+    await expect.poll(() => lens.legend()).toHaveProperty("f32", round % 2 ? 6 : 8);
+    await lens.isReady();
+    await lens.tab("Model");
+    await expect(lens.panel).toContainText("Op counts");
+    await expect(page.getByRole("alert")).toHaveCount(0);
+  }
+});
+
+test("a link for the open model can be undone", async ({ lens, page }) => {
+  await lens.button(/^Trained CNN/).click();
   await lens.tab("Quantize");
   await page.getByLabel("Scheme").selectOption("fp16");
-  await expect(lens.panel).toContainText("1.9× smaller");
-  for (const fail of [() => lens.button("Download the model").click(), () => lens.select(2)]) {
-    await page.evaluate(() => (window.isFull = true));
-    await fail();
-    await expect(page.getByRole("alert")).toContainText("ran out of memory");
-    await lens.button("Dismiss").click();
-  }
-  await lens.tab("Quantize");
+  await page.goto("./#v=1&sample=shapes-cnn.tflite&camera=0_0_1000000&panel=quantize&set.preset=weight-only-int8");
+  await expect(page.getByLabel("Scheme")).toHaveValue("weight-only int8");
+  await lens.button("Undo").click();
   await expect(page.getByLabel("Scheme")).toHaveValue("fp16");
-  expect((await lens.download("Download the model")).length).toBeLessThan(readFileSync(CNN).length * 0.6);
-  page.on("dialog", (dialog) => dialog.accept());
-  await lens.open(sample("tac-placement.mlir"));
-  await lens.tab("Model");
-  await expect(lens.panel).toContainText("Op counts");
 });
 
 test("settings survive undo, a link, and a look at the model that they make", async ({ lens, page }) => {

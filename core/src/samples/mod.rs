@@ -84,11 +84,10 @@ impl Samples {
         }
         let mut feeds = Vec::new();
         for (position, (port, items)) in ports.into_iter().zip(assigned).enumerate() {
-            let stated = tflite::normalisation(model, position).map(|(mean, std)| Normalisation {
-                mean,
-                std,
-                is_from_metadata: true,
-            });
+            let stated =
+                tflite::normalisation(model, position).filter(|(_, std)| !std.contains(&0.0));
+            let stated =
+                stated.map(|(mean, std)| Normalisation { mean, std, is_from_metadata: true });
             let mut feed =
                 Feed { port, runs: Vec::new(), count: 0, resize: options.resize, stated };
             items.into_iter().try_for_each(|item| feed.push(item.name, item.content, options))?;

@@ -88,13 +88,7 @@ impl<'w> Side<'w> {
         };
         (
             self.kind(index),
-            op.results
-                .iter()
-                .copied()
-                .take(1)
-                .chain(weights)
-                .map(shape)
-                .collect::<Vec<Option<Vec<i64>>>>(),
+            op.results.first().copied().into_iter().chain(weights).map(shape).collect(),
         )
     }
 }
@@ -217,18 +211,10 @@ impl Comparison {
             let (change, flag, detail) = match partner {
                 None => (Change::Added, Node::ADDED, String::new()),
                 Some(partner) => {
-                    let differing = traits(old, *partner)
-                        .into_iter()
-                        .zip(traits(new, index))
-                        .filter(|(before, after)| before != after);
-                    (
-                        Change::Changed,
-                        Node::CHANGED,
-                        differing
-                            .map(|(before, after)| format!("{before} → {after}"))
-                            .collect::<Vec<_>>()
-                            .join(", "),
-                    )
+                    let pairs = traits(old, *partner).into_iter().zip(traits(new, index));
+                    let differing = pairs.filter(|(before, after)| before != after);
+                    let arrows = differing.map(|(before, after)| format!("{before} → {after}"));
+                    (Change::Changed, Node::CHANGED, arrows.collect::<Vec<_>>().join(", "))
                 }
             };
             if let Some(changes) =

@@ -37,6 +37,25 @@ fn coordinates(shape: &[i64], mut flat: u64) -> Vec<u64> {
     coordinates
 }
 
+/// Which of a tensor's scales an element has.
+fn scale_index(granularity: &Granularity, shape: &[i64], flat: u64) -> Option<u64> {
+    match granularity {
+        Granularity::Tensor => Some(0),
+        Granularity::Axis(axis) => {
+            let run = shape.get(axis + 1..)?.iter().map(|&size| size as u64).product();
+            flat.checked_div(run)?.checked_rem(*shape.get(*axis)? as u64)
+        }
+        Granularity::Blocks { sizes, grid } => {
+            let mut axes = (0..).zip(coordinates(shape, flat)).zip(grid);
+            axes.try_fold(0, |index, ((axis, at), &blocks)| {
+                let size = sizes.iter().find(|(blocked, _)| *blocked == axis);
+                let block = at.checked_div(size.map_or(u64::MAX, |&(_, size)| size as u64))?;
+                Some(index * blocks as u64 + block)
+            })
+        }
+    }
+}
+
 impl Workspace {
     fn constant(&self, value: usize) -> Result<(ValueId, Arc<Constant>)> {
         let constant =
@@ -72,58 +91,45 @@ impl Workspace {
         start: u64,
         stored: &[f64],
     ) -> Result<Option<Vec<f64>>> {
-        let (model, ty) = (&self.model, &self.model[id].ty);
-        let elements = (start..).zip(stored);
-        if let Some(blocks) = tflite::blockwise(&model[id]) {
-            let all = self.all_ops(self.function(function)?);
-            let (first, count) = (start / blocks.size, stored.len() as u64 / blocks.size + 2);
-            let numbers = |tensor: i64| {
-                let mut results = all.iter().flat_map(|&op| &model[op].results);
-                let value = results.find(|&&value| {
-                    model[value].slot.is_some_and(|slot| i64::from(slot.tensor) == tensor)
-                });
-                value
-                    .and_then(|&value| ops::constant(model, value))
-                    .map_or(Ok(Vec::new()), |constant| constant.numbers(first, count))
-            };
-            let (scales, zero_points) = (numbers(blocks.scales)?, numbers(blocks.zero_points)?);
-            let block = |flat: u64| (flat / blocks.size - first) as usize;
-            return Ok(elements
-                .map(|(flat, q)| {
-                    Some(
-                        scales.get(block(flat))?
-                            * (q - zero_points.get(block(flat)).unwrap_or(&0.0)),
-                    )
-                })
-                .collect());
+        if let Some(blocks) = tflite::blockwise(&self.model[id]) {
+            return self.dequantize_blocks(function, blocks, start, stored);
         }
+        let ty = &self.model[id].ty;
         let Some(scales) = ty.quantized().and_then(|quantized| quantized.scales.as_ref()) else {
             return Ok(None);
         };
-        let shape = ty.shape().unwrap_or_default();
-        let parameter = |flat: u64| match &scales.granularity {
-            Granularity::Tensor => Some(0),
-            Granularity::Axis(axis) => {
-                let run = shape.get(axis + 1..)?.iter().map(|&size| size as u64).product();
-                flat.checked_div(run)?.checked_rem(*shape.get(*axis)? as u64)
-            }
-            Granularity::Blocks { sizes, grid } => (0..)
-                .zip(coordinates(shape, flat))
-                .zip(grid)
-                .try_fold(0, |index, ((axis, at), &blocks)| {
-                    let size = sizes
-                        .iter()
-                        .find(|(blocked, _)| *blocked == axis)
-                        .map_or(u64::MAX, |&(_, size)| size as u64);
-                    Some(index * blocks as u64 + at.checked_div(size)?)
-                }),
+        let real = |(flat, stored): (u64, &f64)| {
+            let at = scale_index(&scales.granularity, ty.shape().unwrap_or_default(), flat)?;
+            let at = usize::try_from(at).ok()?;
+            Some(scales.scales.get(at)? * (stored - *scales.zero_points.get(at)? as f64))
         };
-        let real = |(flat, q): (u64, &f64)| {
-            parameter(flat).and_then(|at| {
-                Some(scales.scales.get(at as usize)? * (q - scales.zero_points[at as usize] as f64))
-            })
+        Ok((start..).zip(stored).map(real).collect())
+    }
+
+    /// TFLite keeps the blocks' scales and zero points in tensors of their own.
+    fn dequantize_blocks(
+        &self,
+        function: usize,
+        blocks: tflite::Blockwise,
+        start: u64,
+        stored: &[f64],
+    ) -> Result<Option<Vec<f64>>> {
+        let (model, all) = (&self.model, self.all_ops(self.function(function)?));
+        let (first, count) = (start / blocks.size, stored.len() as u64 / blocks.size + 2);
+        let numbers = |tensor: i64| {
+            let is_it = |value: &&ValueId| {
+                model[**value].slot.is_some_and(|slot| i64::from(slot.tensor) == tensor)
+            };
+            let value = all.iter().flat_map(|&op| &model[op].results).find(is_it);
+            let constant = value.and_then(|&value| ops::constant(model, value));
+            constant.map_or(Ok(Vec::new()), |constant| constant.numbers(first, count))
         };
-        Ok(elements.map(real).collect())
+        let (scales, zero_points) = (numbers(blocks.scales)?, numbers(blocks.zero_points)?);
+        let real = |(flat, stored): (u64, &f64)| {
+            let block = (flat / blocks.size - first) as usize;
+            Some(scales.get(block)? * (stored - zero_points.get(block).unwrap_or(&0.0)))
+        };
+        Ok((start..).zip(stored).map(real).collect())
     }
 
     pub fn tensor_page(&self, function: usize, value: usize, start: u64) -> Result<TensorPage> {
@@ -131,18 +137,11 @@ impl Workspace {
         let (total, shape) = (constant.count(), constant.ty.shape().unwrap_or_default());
         let range = start.min(total)..start.saturating_add(TensorPage::LEN).min(total);
         let (stored, real): (Vec<String>, _) = match (&constant.data, constant.ty.layout()) {
-            (Data::Strings(strings), _) => (
-                range
-                    .clone()
-                    .map(|at| {
-                        String::from_utf8_lossy(&strings[at as usize % strings.len()])
-                            .chars()
-                            .take(200)
-                            .collect()
-                    })
-                    .collect(),
-                None,
-            ),
+            (Data::Strings(strings), _) => {
+                let string = |at: u64| &strings[(at % strings.len() as u64) as usize];
+                let shown = |at| format!("{:.200}", String::from_utf8_lossy(string(at)));
+                (range.clone().map(shown).collect(), None)
+            }
             (_, None) => fail!("its elements are not numbers"),
             (_, Some((scalar, parts))) => {
                 let bytes = constant.bytes(range.start, range.end - range.start)?;
@@ -153,15 +152,9 @@ impl Workspace {
                 };
                 let element =
                     |bytes| scalar.patterns(bytes).map(exact).collect::<Vec<_>>().join(", ");
-                (
-                    bytes.chunks(scalar.bytes() * parts).map(element).collect(),
-                    self.dequantize(
-                        function,
-                        id,
-                        range.start,
-                        &constant.numbers(range.start, TensorPage::LEN)?,
-                    )?,
-                )
+                let numbers = constant.numbers(range.start, TensorPage::LEN)?;
+                let real = self.dequantize(function, id, range.start, &numbers)?;
+                (bytes.chunks(scalar.bytes() * parts).map(element).collect(), real)
             }
         };
         let value = |(position, (flat, stored))| TensorValue {
@@ -211,12 +204,8 @@ impl Workspace {
                 }
                 _ => patterns.iter().map(|&bits| stored.integer(bits) as u64).collect(),
             };
-            sink.write_all(
-                &converted
-                    .iter()
-                    .flat_map(|bits| bits.to_le_bytes().into_iter().take(written.bytes()))
-                    .collect::<Vec<u8>>(),
-            )?;
+            let bytes = |bits: u64| bits.to_le_bytes().into_iter().take(written.bytes());
+            sink.write_all(&converted.into_iter().flat_map(bytes).collect::<Vec<u8>>())?;
             start += patterns.len() as u64;
         }
         Ok(())
