@@ -34,8 +34,8 @@ fn damaged_files_and_settings_are_survived() {
     for (index, path) in (0..).zip(paths) {
         let seed = std::fs::read(path).unwrap();
         open(MODEL).exercise_beside(SAMPLES, &seed);
-        for round in 0..150 {
-            let bytes = mutated(&seed, &mut Rng::with_seed(1000 * index + round));
+        for round in 0..std::env::var("ROUNDS").map_or(150, |rounds| rounds.parse().unwrap()) {
+            let bytes = mutated(&seed, &mut Rng::with_seed(index << 32 | round));
             open(MODEL).exercise_beside(SAMPLES, &bytes);
         }
     }

@@ -112,3 +112,18 @@ fn a_huge_splat_is_never_expanded() {
             .contains("bytes of constants to write")
     );
 }
+
+#[test]
+fn a_shared_key_in_custom_options_counts_each_time_it_is_decoded() {
+    let decodes = |length| {
+        let (mut builder, key) = (flexbuffers::Builder::default(), "k".repeat(length));
+        let mut map = builder.start_map();
+        let mut list = map.start_vector("list");
+        (0..1000).for_each(|_| list.start_map().push(key.as_str(), 1));
+        list.end_vector();
+        map.end_map();
+        assert!(builder.view().len() < 60_000);
+        litelens::tflite::decode_custom_options(&builder.take_buffer().into()).is_some()
+    };
+    assert!(decodes(20) && !decodes(20_000));
+}

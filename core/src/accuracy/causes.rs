@@ -2,7 +2,7 @@
 
 use super::calibration::Statistics;
 use super::equalize::Group;
-use super::graph::{activations, reach, shares_scale};
+use super::graph::{activations, reach};
 use super::histogram::ends;
 use super::measurement::TensorError;
 use super::rescale::{self, Exponents, FP16_MAX};
@@ -64,7 +64,7 @@ impl Evidence<'_> {
     pub(super) fn narrowest_operand(&self, op: OpId) -> Option<Squeezed> {
         const LEAST_RATIO: f32 = 8.0;
         let (_, whole, _, parameters) =
-            self.result(op).filter(|_| shares_scale(&self.model[op]))?;
+            self.result(op).filter(|_| ops::shares_scale(&self.model[op]))?;
         let width = |statistics: &Statistics| statistics.span.1 - statistics.span.0;
         let operands = activations(self.model, &self.model[op])
             .filter_map(|value| Some((value, self.calibration.of(value)?)));

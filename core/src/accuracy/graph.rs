@@ -43,19 +43,9 @@ pub struct Graph {
 /// It hands on an outlier or a rounding error as it gets it, so that keeping its neighbours in
 /// higher precision helps only if it is kept too.
 pub fn passes_on(op: &Op) -> bool {
-    shares_scale(op)
+    ops::shares_scale(op)
         || op.name.starts_with("tfl.relu")
         || matches!(op.name.as_str(), "tfl.leaky_relu" | "tfl.prelu" | "tfl.mean")
-}
-
-pub fn shares_scale(op: &Op) -> bool {
-    ops::integer_kernel(&op.name).is_some_and(|kernel| kernel.scaling.is_shared())
-}
-
-pub fn is_conversion(op: &Op) -> bool {
-    matches!(op.name.as_str(), "tfl.quantize" | ops::DEQUANTIZE)
-        && op.operands.len() == 1
-        && op.results.len() == 1
 }
 
 /// The operands that hold real numbers and are computed at run time.

@@ -1,6 +1,6 @@
 //! Finds the float model's tensors in a quantized one that was made elsewhere.
 
-use super::graph::{Graph, activations, is_conversion, is_real};
+use super::graph::{Graph, activations, is_real};
 use crate::diagnostic::Result;
 use crate::fail;
 use crate::ir::{Model, Name, OpId, ValueId};
@@ -20,7 +20,7 @@ pub struct Matching {
 /// The value before any `quantize` and `dequantize` ops.
 fn unconverted(model: &Model, mut value: ValueId) -> ValueId {
     while let Some(op) =
-        model.producer(value).filter(|op| is_conversion(op) && op.operands[0] < value)
+        model.producer(value).filter(|op| ops::is_conversion(op) && op.operands[0] < value)
     {
         value = op.operands[0];
     }
@@ -32,7 +32,7 @@ fn computed(model: &Model, function: OpId) -> Vec<ValueId> {
     let working = model
         .children(function)
         .map(|op| &model[op])
-        .filter(|op| !ops::is_constant(op) && !is_conversion(op));
+        .filter(|op| !ops::is_constant(op) && !ops::is_conversion(op));
     let results = working.flat_map(|op| op.results.iter().copied());
     results
         .filter(|&value| is_real(model, value) && ops::stored_weight(model, value).is_none())

@@ -2,13 +2,13 @@
 //! it, and in f32 the model computes the same.
 
 use super::equalize::{has_linear_activation, is_layer, scale_constant};
-use super::graph::{Graph, shares_scale};
+use super::graph::Graph;
 use crate::diagnostic::Result;
 use crate::fail;
 use crate::ir::edit::{Editor, Place};
 use crate::ir::{Data, Model, Op, OpId, Scalar, Type, ValueId};
 use crate::ops;
-use crate::quant::activations::{data_operands, is_f32, operand_named};
+use crate::quant::activations::{data_operands, operand_named};
 use crate::quant::float_weight;
 use rustc_hash::FxHashMap;
 
@@ -29,7 +29,7 @@ enum Law {
 fn law(model: &Model, op: &Op) -> Option<Law> {
     let law = match op.name.strip_prefix("tfl.")? {
         _ if is_layer(model, op) => Law::Layer,
-        _ if shares_scale(op) => Law::Power(2),
+        _ if ops::shares_scale(op) => Law::Power(2),
         "add" | "sub" | "add_n" | "sum" | "mean" | "cumsum" | "relu" | "leaky_relu" | "abs"
         | "neg" => Law::Power(2),
         "square" | "squared_difference" => Law::Power(4),
@@ -49,7 +49,7 @@ fn law(model: &Model, op: &Op) -> Option<Law> {
 pub fn affected(model: &Model, graph: &Graph, exponents: &Exponents) -> Result<Vec<OpId>> {
     let mut found = Vec::new();
     for (&value, _) in exponents.iter().filter(|(_, exponent)| **exponent != 0) {
-        let Some(producer) = model[value].producer.filter(|_| is_f32(model, value)) else {
+        let Some(producer) = model[value].producer.filter(|_| ops::is_f32(model, value)) else {
             fail!("an input is itself too large")
         };
         found.extend(graph.readers(value).iter().chain([&producer]));
@@ -101,7 +101,7 @@ pub fn apply(editor: &mut Editor, graph: &Graph, exponents: &Exponents) -> Resul
             }
         };
         for (position, result) in editor[id].results.clone().into_iter().enumerate() {
-            if natural != exponent(result) && is_f32(editor, result) {
+            if natural != exponent(result) && ops::is_f32(editor, result) {
                 let scaled = editor.tensor_like(result, "_scaled", editor[result].ty.clone());
                 editor.model_mut()[id].results[position] = scaled;
                 editor.model_mut()[scaled].producer = Some(id);

@@ -2,7 +2,7 @@
 
 use super::calibration::Calibration;
 use super::driver::{Part, WHOLE, each_sample, ranking_samples};
-use super::graph::{Graph, activations, is_conversion, outputs, reach, shares_scale};
+use super::graph::{Graph, activations, outputs, reach};
 use super::matching::Matching;
 use super::probes::{Probes, Score};
 use super::setup::Setup;
@@ -12,6 +12,7 @@ use crate::diagnostic::Result;
 use crate::exec::{Observer, Options, Program, Session, Tensor};
 use crate::fail;
 use crate::ir::{Model, OpId, ValueId};
+use crate::ops;
 use crate::panel::Progress;
 use crate::quant::Quantization;
 use crate::samples::Samples;
@@ -62,7 +63,7 @@ impl<'v> Variant<'v> {
         let before = |value: ValueId| {
             model
                 .producer(value)
-                .filter(|op| is_conversion(op))
+                .filter(|op| ops::is_conversion(op))
                 .map_or(Vec::new(), |op| op.operands.to_vec())
         };
         let ends = outputs(model, function).iter().flat_map(|&output| {
@@ -231,7 +232,7 @@ impl<'r> Runner<'r> {
         let (model, mut kept) = (self.prepared, FxHashSet::default());
         for fix in &trial.fixes {
             // The operands of an op with one scale were rounded to that scale by their producers.
-            let sources = |id: OpId| match shares_scale(&model[id]) {
+            let sources = |id: OpId| match ops::shares_scale(&model[id]) {
                 true => activations(model, &model[id])
                     .filter_map(|value| model[value].producer)
                     .collect(),
@@ -246,7 +247,7 @@ impl<'r> Runner<'r> {
             let (result, program) =
                 (model[id].results[0], Program::of_op(model, id, Options::default())?);
             let stays_float =
-                |reader: &OpId| kept.contains(reader) || crate::ops::is_terminator(&model[*reader]);
+                |reader: &OpId| kept.contains(reader) || ops::is_terminator(&model[*reader]);
             patches.needed.extend(program.inputs());
             patches.ops.insert(result, (program, graph.readers(result).iter().all(stays_float)));
         }

@@ -3,7 +3,7 @@
 
 use super::calibration::Calibration;
 use super::driver::RANKING_SAMPLES;
-use super::graph::{Graph, is_conversion};
+use super::graph::Graph;
 use super::measurement::Measurement;
 use super::probes::Power;
 use super::setup::Setup;
@@ -49,7 +49,7 @@ impl<'e> Evidence<'e> {
         let is_layer = |&id: &OpId| {
             let op = &model[id];
             let is_listed =
-                id.index() < setup.source.ops.len() && !op.implicit && !is_conversion(op);
+                id.index() < setup.source.ops.len() && !op.implicit && !ops::is_conversion(op);
             is_listed && op.results.iter().any(|&result| measurement.of(result).is_some())
         };
         let layers = graph.ops.iter().copied().filter(is_layer).collect();

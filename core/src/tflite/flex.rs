@@ -9,11 +9,14 @@ const U64: Scalar = Scalar::Int(64, Sign::Unsigned);
 /// Larger options hold compiled code, not settings.
 const MOST_BYTES: u64 = 1 << 16;
 
+/// What a decoded value counts as, besides its text.
+const VALUE_BYTES: usize = 64;
+
 /// None if the bytes are anything but a small FlexBuffer map.
 pub fn decode(blob: &Blob) -> Option<Attributes> {
     let bytes = (blob.len() <= MOST_BYTES).then(|| blob.to_vec().ok())??;
-    // Offsets may form a cycle, but a real map has fewer values than bytes.
-    let mut budget = bytes.len();
+    // Offsets may form a cycle or share one long text, but a real map has fewer values than bytes.
+    let mut budget = VALUE_BYTES * bytes.len();
     let root =
         Reader::get_root(bytes.as_slice()).ok().filter(|root| root.flexbuffer_type().is_map())?;
     value(&root, 0, &mut budget)?.as_dict().cloned()
@@ -21,7 +24,7 @@ pub fn decode(blob: &Blob) -> Option<Attributes> {
 
 fn value(reader: &Reader<&[u8]>, depth: usize, budget: &mut usize) -> Option<Attr> {
     limits::NESTING.check(4 * depth).ok()?;
-    *budget = budget.checked_sub(1)?;
+    *budget = budget.checked_sub(VALUE_BYTES + reader.get_str().map_or(0, str::len))?;
     Some(match reader.flexbuffer_type() {
         FlexBufferType::Null => Attr::Unit,
         FlexBufferType::Bool => reader.get_bool().ok()?.into(),
@@ -43,6 +46,7 @@ fn value(reader: &Reader<&[u8]>, depth: usize, budget: &mut usize) -> Option<Att
             let (keys, values) = (map.keys_vector(), reader.get_vector().ok()?);
             let entry = |index| {
                 let key = keys.index(index).ok()?.get_key().ok()?;
+                *budget = budget.checked_sub(key.len())?;
                 Some((key.into(), value(&values.index(index).ok()?, depth + 1, budget)?))
             };
             Attr::Dict((0..map.len()).map(entry).collect::<Option<_>>()?)

@@ -8,10 +8,9 @@ mod spelling;
 pub use mode::{Activations, Encoding, Grouping, Method, Mode};
 pub use resolve::{Choice, Resolution, Scopes};
 
-use super::forms::is_recurrent;
 use crate::diagnostic::{Error, Result};
 use crate::ir::Op;
-use crate::limits;
+use crate::{limits, ops};
 use json::JsonRule;
 
 /// In a rule: every op's name, and every kind of op.
@@ -46,7 +45,7 @@ impl Rule {
     }
 
     fn mode_for(&self, op: &Op) -> Mode {
-        let is_fragile = || op.name == "tfl.depthwise_conv_2d" || is_recurrent(op);
+        let is_fragile = || op.name == "tfl.depthwise_conv_2d" || ops::is_recurrent(op);
         if self.spares_fragile_ops && is_fragile() {
             self.mode.with(Encoding::INT8)
         } else {
