@@ -41,7 +41,7 @@ fn is_peephole(operand: &ops::Operand) -> bool {
     operand.role.contains("cell_to_")
 }
 
-pub use ops::is_recurrent;
+use ops::is_recurrent;
 
 /// The hybrid kernel has the option, which keeps one more bit of an input that is never negative.
 pub fn quantizes_input_asymmetrically(op: &Op) -> bool {

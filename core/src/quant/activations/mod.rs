@@ -11,7 +11,7 @@ mod recurrent;
 mod select;
 mod weighted;
 
-pub use crate::ops::is_f32;
+use crate::ops::is_f32;
 pub use ranges::{Io, Parameters, Range, Ranges, Span};
 pub use select::{data_operands, operand_named};
 
