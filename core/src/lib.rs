@@ -15,6 +15,7 @@
 
 pub mod accuracy;
 pub mod diagnostic;
+pub mod edit;
 pub mod exec;
 pub mod findings;
 pub mod format;

@@ -222,3 +222,18 @@ fn a_file_that_is_no_model_is_named_for_what_it_is() {
             .contains("cut short")
     );
 }
+
+#[test]
+fn a_text_too_long_to_edit_keeps_its_weights_and_lines() {
+    let count = litelens::limits::EDITED_BYTES.most as usize / 8;
+    let (digits, ty) = ("0000803F".repeat(count), format!("tensor<{count}xf32>"));
+    let text = format!(
+        "func.func @main() -> {ty} {{\n%0 = arith.constant dense<\"0x{digits}\"> : {ty}\n  %1 = \"a.b\"(%0) : ({ty}) -> {ty}\nreturn %1 : {ty}\n}}"
+    );
+    let workspace = open_clean(&text);
+    assert!(String::from_utf8(export(&workspace, Format::Mlir)).unwrap().contains(&digits));
+    let refusal =
+        workspace.diagnose(&workspace.export(Format::Tflite, &mut Vec::new()).unwrap_err());
+    assert_eq!((refusal.line, refusal.column), (Some(3), Some(3)));
+    assert!(refusal.snippet.unwrap().starts_with("%1 = \"a.b\""));
+}

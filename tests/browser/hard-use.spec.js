@@ -83,6 +83,22 @@ test("a damaged link opens what it can", async ({ lens, page }) => {
   }
 });
 
+test("what replaces a link's download gets its own settings, not that link's", async ({ lens, page }) => {
+  await page.route("**/never.tflite", () => {});
+  const text = encodeURIComponent('func.func @main(%0: tensor<4xf32>) {\n%1 = "tfl.abs"(%0) : (tensor<4xf32>) -> tensor<4xf32>\nreturn\n}');
+  const replacements = [
+    [() => lens.button(/^Trained CNN/).click(), { GPU: 8, f32: 8 }],
+    [() => page.evaluate((text) => (location.hash = `v=1&text=${text}&set.target=nnapi`), text), { NNAPI: 1, f32: 1 }],
+  ];
+  for (const [replace, legend] of replacements) {
+    await page.goto("about:blank");
+    await page.goto("./#v=1&src=never.tflite&set.target=xnnpack");
+    await expect(page.getByText("Downloading never.tflite")).toBeVisible();
+    await replace();
+    await expect.poll(() => lens.legend()).toEqual(legend);
+  }
+});
+
 test("a link for the open model can be undone", async ({ lens, page }) => {
   await lens.button(/^Trained CNN/).click();
   await lens.tab("Quantize");

@@ -165,7 +165,10 @@ impl App {
     }
 
     /// The address bar never gets a model's text or names: browsers sync their history.
-    pub(super) fn show_link(&self, is_new_entry: bool) {
+    pub(super) fn show_link(&mut self, is_new_entry: bool) {
+        let is_first =
+            self.session.as_mut().is_some_and(|session| std::mem::take(&mut session.needs_entry));
+        let is_new_entry = is_new_entry || is_first;
         self.fragment(None).iter().for_each(|fragment| self.host.show_link(fragment, is_new_entry));
     }
 
@@ -212,6 +215,10 @@ impl App {
             |source: &Source| text.is_none() && source.url == url && source.member == link.member;
         if self.session.as_ref().is_some_and(|session| is_open(&session.source)) {
             return self.adopt_link(&link);
+        }
+        if text.is_some() || url.is_some() {
+            self.host.cancel_fetch();
+            self.opening = None;
         }
         self.linked = Some(link);
         match (

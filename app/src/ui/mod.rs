@@ -114,8 +114,8 @@ struct Session {
     framing: graph::Framing,
     /// `data-state` turns `ready` with the next frame.
     is_awaited: bool,
-    /// It was opened from a link, whose place in the history it takes.
-    is_linked: bool,
+    /// It has no place in the browser's history yet.
+    needs_entry: bool,
     /// Of view workers, since one last gave a panel.
     crashes: u32,
 

@@ -52,7 +52,7 @@ impl App {
         {
             return;
         }
-        self.show_link(self.session.as_ref().is_some_and(|session| !session.is_linked));
+        self.show_link(false);
         if self.opening.is_none() {
             self.host.set_state("ready", "");
         }
@@ -71,6 +71,7 @@ impl App {
 
     pub fn fetching(&mut self, name: String) {
         self.end_rehearsal();
+        self.linked.take_if(|_| self.opening.is_some());
         (self.opening, self.notice, self.menu) = (Some(Opening::Fetching(name)), None, None);
     }
 
@@ -82,10 +83,9 @@ impl App {
         {
             return self.cancel_opening();
         }
-        // A link's settings are for the model that it was fetching.
-        if matches!(self.opening, Some(Opening::Fetching(_))) && source.url.is_none() {
-            self.linked = None;
-        }
+        // A link's settings are for the model that was on its way, not for one that replaces it.
+        let is_fetched = matches!(self.opening, Some(Opening::Fetching(_))) && source.url.is_some();
+        self.linked.take_if(|_| self.opening.is_some() && !is_fetched);
         source.member = self.linked.as_ref().map_or(source.member, |link| link.member);
         // The small worker knows only the default target.
         let choices =
@@ -179,7 +179,7 @@ impl App {
             callers: Vec::new(),
             framing: Framing::Start,
             is_awaited: true,
-            is_linked: self.linked.is_some(),
+            needs_entry: self.linked.is_none(),
             crashes: 0,
             selection: None,
             reveals_selection: false,

@@ -3,8 +3,8 @@
 
 use super::graph::{Graph, activations};
 use crate::diagnostic::{Error, Result};
+use crate::edit::Editor;
 use crate::fail;
-use crate::ir::edit::Editor;
 use crate::ir::{Data, Model, Op, OpId, ValueId};
 use crate::ops::{self, Scaling};
 use crate::quant::activations::operand_named;

@@ -4,8 +4,8 @@
 use super::equalize::{has_linear_activation, is_layer, scale_constant};
 use super::graph::Graph;
 use crate::diagnostic::Result;
+use crate::edit::{Editor, Place};
 use crate::fail;
-use crate::ir::edit::{Editor, Place};
 use crate::ir::{Data, Model, Op, OpId, Scalar, Type, ValueId};
 use crate::ops;
 use crate::quant::activations::{data_operands, operand_named};

@@ -5,7 +5,7 @@ use super::graph::{Graph, Names};
 use super::tuning::{Fix, Method, Precision, Tuning};
 use super::{equalize, rescale};
 use crate::diagnostic::{Error, Result};
-use crate::ir::edit::Editor;
+use crate::edit::Editor;
 use crate::ir::{Model, OpId, ValueId};
 use crate::quant::activations::{Range, Ranges};
 use crate::quant::{Activations, Mode, Plan, Quantization, Recipe, Scopes};

@@ -6,7 +6,6 @@
 mod attr;
 mod blob;
 mod constant;
-pub mod edit;
 mod scalar;
 mod sparsity;
 mod types;

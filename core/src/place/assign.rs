@@ -9,7 +9,7 @@ use super::solve::{Choice, FORMS, Net, Problem};
 use super::support::Support;
 use super::{HOST, Profile, Scope};
 use crate::diagnostic::{Error, Result};
-use crate::ir::edit::Editor;
+use crate::edit::Editor;
 use crate::ir::{Model, Name, OpId, ValueId};
 use crate::ops::{self, InferenceType};
 use crate::panel::Progress;

@@ -1,7 +1,7 @@
 //! Float weights as their ops see them, whether they are stored as f32, as fp16 or sparse.
 
 use crate::diagnostic::Result;
-use crate::ir::edit::Editor;
+use crate::edit::Editor;
 use crate::ir::{Blob, Constant, Data, Model, OpId, Scalar, Source, ValueId};
 use crate::ops;
 use std::io;

@@ -6,8 +6,8 @@ use super::{
     Encoded, Fidelity, Keep, Mode, Recipe, Resolution, Scopes, Storage, Task, float_weight, fold,
 };
 use crate::diagnostic::Result;
+use crate::edit::Editor;
 use crate::format::scaled;
-use crate::ir::edit::Editor;
 use crate::ir::{Model, OpId};
 use crate::{fail, ops};
 use rayon::prelude::*;

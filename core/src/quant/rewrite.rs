@@ -2,7 +2,7 @@
 
 use super::forms::quantizes_input_asymmetrically;
 use super::{Encoded, Mode, Task, Use, fold};
-use crate::ir::edit::{Editor, Place};
+use crate::edit::{Editor, Place};
 use crate::ir::*;
 use crate::ops;
 use crate::tflite::{self, kept};

@@ -1,6 +1,6 @@
 use crate::common::{export, open, open_clean};
 use crate::{T, function, precisions};
-use litelens::ir::edit::{Editor, Place};
+use litelens::edit::{Editor, Place};
 use litelens::ir::{Attr, Model, OpId, Scalar};
 use litelens::ops;
 use litelens::workspace::{Format, Workspace};
@@ -39,15 +39,6 @@ fn inserted_ops_keep_their_order_and_get_unique_names() {
     let names: Vec<_> =
         inspection.modules[0].functions[0].ops[2..].iter().map(|op| op.outputs[0]).collect();
     assert_eq!(names, ["y_1", "y_2", "y"]);
-}
-
-#[test]
-fn a_long_chain_of_redirects_drops_every_op_that_it_skips() {
-    let mut editor = Editor::new(chain(&["neg"; 3000]));
-    for op in find(&editor, "tfl.neg") {
-        editor.redirect(editor[op].results[0], editor[op].operands[0]);
-    }
-    assert_eq!(precisions(&reopened(editor)), ["abs f32", "exp f32"]);
 }
 
 #[test]

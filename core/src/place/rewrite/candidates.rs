@@ -2,7 +2,7 @@
 
 use super::draft::{Draft, Pattern, RANK, Replacement, Twins, claim_results};
 use super::{arithmetic, movement, rank, retype};
-use crate::ir::edit::Editor;
+use crate::edit::Editor;
 use crate::ir::{Model, Op, OpId, Scalar, ValueId};
 use crate::ops;
 use crate::place::graph::{self, Graph};

@@ -1,6 +1,6 @@
 //! New ops that could stand in place of an old one. They join the model's arenas but no block.
 
-use crate::ir::edit::Editor;
+use crate::edit::Editor;
 use crate::ir::{Attr, Attributes, Constant, Data, Granularity, Op, OpId, Scalar, Type, ValueId};
 use crate::ops;
 use rustc_hash::FxHashMap;

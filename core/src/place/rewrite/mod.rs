@@ -10,7 +10,7 @@ pub(super) mod retype;
 use super::cost::{Measured, Prices};
 use super::support::Support;
 use super::{Profile, Scope};
-use crate::ir::edit::Editor;
+use crate::edit::Editor;
 use crate::ir::{Attr, BlockId, Model, OpId};
 use crate::ops;
 use crate::panel::Progress;

@@ -3,7 +3,7 @@
 use super::{
     COST, DEVICE, INFERENCE_TYPE, INTERFACE, Label, functions, hardware, is_quantized, is_work,
 };
-use crate::ir::edit::Editor;
+use crate::edit::Editor;
 use crate::ir::{Model, Name, Op, OpId, Value, ValueId};
 use crate::ops::{self, InferenceType};
 use crate::place::rewrite::draft::{Draft, Twins, claim_results, release_labels};

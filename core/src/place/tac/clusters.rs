@@ -3,6 +3,7 @@
 use super::{Label, Options};
 use crate::ir::{Attr, Model, OpId};
 use crate::place::graph::Waits;
+use rustc_hash::FxHashSet;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
@@ -14,12 +15,15 @@ struct Unit {
     nodes: Vec<usize>,
     /// One may be listed several times.
     successors: Vec<usize>,
-    /// The open clusters on which it depends. Those that have closed since mean nothing.
-    depends_on: Vec<usize>,
 }
 
-/// What the ops of a cluster share.
-type Key<'m> = (&'m str, Option<u8>, Option<&'m Attr>);
+/// The latest cluster of a key, and the units that depend on it.
+struct Open<'m> {
+    /// The device, the inference type and the fingerprint.
+    key: (&'m str, Option<u8>, Option<&'m Attr>),
+    unit: usize,
+    dependents: FxHashSet<usize>,
+}
 
 /// The nodes of each unit, in an order in which the units can run. Each op joins the latest cluster
 /// of its key unless that would close a cycle.
@@ -31,7 +35,7 @@ pub fn of(
     options: &Options,
 ) -> Vec<Vec<usize>> {
     let (mut units, mut unit_of) = (Vec::<Unit>::new(), Vec::<usize>::with_capacity(ops.len()));
-    let (mut open, mut before, mut pending) = (Vec::<(Key, usize)>::new(), Vec::new(), Vec::new());
+    let (mut open, mut before, mut pending) = (Vec::<Open>::new(), Vec::new(), Vec::new());
     for (node, (&id, label)) in ops.iter().zip(labels).enumerate() {
         before.clear();
         before.extend(waits.of(node).iter().map(|&earlier| unit_of[earlier]));
@@ -40,31 +44,28 @@ pub fn of(
                 (!options.ignore_inference_type).then_some(label.inference_type as u8);
             (label.device.as_str(), inference_type, model[id].attr(FINGERPRINT))
         });
-        let latest = open.iter().position(|(other, _)| Some(other) == key.as_ref());
+        let latest = open.iter().position(|cluster| Some(&cluster.key) == key.as_ref());
         let closes_no_cycle =
-            |cluster: &usize| !before.iter().any(|&unit| units[unit].depends_on.contains(cluster));
-        let unit = latest.map(|at| open[at].1).filter(closes_no_cycle).unwrap_or(units.len());
+            |cluster: &&Open| !before.iter().any(|unit| cluster.dependents.contains(unit));
+        let joined = latest.map(|at| &open[at]).filter(closes_no_cycle);
+        let unit = joined.map_or(units.len(), |cluster| cluster.unit);
         if unit == units.len() {
             units.push(Unit::default());
             latest.into_iter().for_each(|at| _ = open.swap_remove(at));
-            open.extend(key.map(|key| (key, unit)));
+            open.extend(key.map(|key| Open { key, unit, dependents: FxHashSet::default() }));
         }
         units[unit].nodes.push(node);
         unit_of.push(unit);
         before
             .retain(|&earlier| earlier != unit && units[earlier].successors.last() != Some(&unit));
         before.iter().for_each(|&earlier| units[earlier].successors.push(unit));
-        for &(_, cluster) in &open {
-            let depends = |&earlier: &usize| {
-                earlier == cluster || units[earlier].depends_on.contains(&cluster)
-            };
+        for cluster in &mut open {
+            let depends =
+                |earlier: &usize| *earlier == cluster.unit || cluster.dependents.contains(earlier);
             pending.extend(before.iter().any(depends).then_some(unit));
-            while let Some(unit) = pending.pop().map(|unit| &mut units[unit]) {
-                if !unit.depends_on.contains(&cluster) {
-                    unit.depends_on
-                        .retain(|known| open.iter().any(|(_, cluster)| cluster == known));
-                    unit.depends_on.push(cluster);
-                    pending.extend(&unit.successors);
+            while let Some(unit) = pending.pop() {
+                if cluster.dependents.insert(unit) {
+                    pending.extend(&units[unit].successors);
                 }
             }
         }

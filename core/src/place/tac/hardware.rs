@@ -1,7 +1,7 @@
 //! What TAC's devices take, what they charge, and how they rewrite ops. The figures are TAC's.
 
 use super::{is_quantized, is_work};
-use crate::ir::edit::Editor;
+use crate::edit::Editor;
 use crate::ir::{Model, Name, Op, OpId, ValueId};
 use crate::ops::{self, InferenceType};
 use crate::place::HOST;

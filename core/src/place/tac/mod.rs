@@ -16,8 +16,8 @@ pub use optimal::{Comparison, compare};
 pub use report::predict;
 
 use crate::diagnostic::Result;
+use crate::edit::Editor;
 use crate::fail;
-use crate::ir::edit::Editor;
 use crate::ir::{Attr, Model, Name, Op, OpId, Scalar};
 use crate::ops::{self, InferenceType};
 

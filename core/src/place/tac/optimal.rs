@@ -4,7 +4,7 @@
 use super::table::{Annotated, Table, UNIT};
 use super::{INTERFACE, Label, Options, Pass, alternatives, hardware, is_quantized, pick};
 use crate::diagnostic::Result;
-use crate::ir::edit::Editor;
+use crate::edit::Editor;
 use crate::ir::{Model, OpId};
 use crate::ops::InferenceType;
 use crate::place::assign::{Assigned, Assignment, EFFORT, Pins};

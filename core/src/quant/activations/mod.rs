@@ -17,7 +17,7 @@ pub use select::{data_operands, operand_named};
 
 use super::{Activations, Encoded, Encoding, Mode, float_weight, weight_uses};
 use crate::diagnostic::Result;
-use crate::ir::edit::{Editor, Place};
+use crate::edit::{Editor, Place};
 use crate::ir::{Attr, BlockId, OpId, Scalar, ValueId};
 use crate::ops::{self, Scaling};
 use crate::tflite::kept;

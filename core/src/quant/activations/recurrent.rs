@@ -5,7 +5,7 @@ use super::ranges::{Parameters, Ranges, Span, signed};
 use super::select::{Step, span_of};
 use super::weighted::symmetric;
 use crate::diagnostic::Result;
-use crate::ir::edit::Place;
+use crate::edit::Place;
 use crate::ir::{Attr, Data, Model, Op, OpId, Scalar, Type};
 use crate::ops::{self, is_f32, is_state};
 use crate::quant::Activations;

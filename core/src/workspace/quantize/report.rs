@@ -1,7 +1,7 @@
 //! What quantizing did to each weight.
 
+use crate::edit::INDEXED_METADATA;
 use crate::format::{counted, number, scaled};
-use crate::ir::edit::INDEXED_METADATA;
 use crate::ir::{Model, OpId, ValueId};
 use crate::ops;
 use crate::panel::{Block, Column, Row, Table, Tone};

@@ -1,7 +1,9 @@
 //! Changing a model. Edits are noted as they come and applied in one pass, so that any number of
 //! them takes linear time. Ids stay valid: nothing leaves an arena.
 
-use super::{Attr, Constant, Data, Model, Name, Op, OpId, Slot, Type, TypeKind, Value, ValueId};
+use crate::ir::{
+    Attr, Constant, Data, Model, Name, Op, OpId, Slot, Type, TypeKind, Value, ValueId,
+};
 use crate::ops;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::format_smolstr;
@@ -12,8 +14,7 @@ const METADATA: &str = "tfl.metadata";
 /// out for themselves where they are absent.
 pub const INDEXED_METADATA: [&str; 2] = ["model_control_dependencies", "OfflineMemoryAllocation"];
 
-/// Reads as its model. Until [`Editor::finish`], blocks list the ops that they had at the start,
-/// and redirected operands are as they were.
+/// Reads as its model. Until [`Editor::finish`], blocks list the ops that they had at the start.
 pub struct Editor {
     model: Model,
     first_new_op: usize,
@@ -21,7 +22,6 @@ pub struct Editor {
     was_used: Vec<bool>,
     inserted: FxHashMap<Place, Vec<OpId>>,
     removed: FxHashSet<OpId>,
-    redirects: FxHashMap<ValueId, ValueId>,
     retyped: FxHashSet<ValueId>,
     /// Each value with the one whose name it takes if that one goes.
     heirs: BTreeMap<ValueId, ValueId>,
@@ -59,7 +59,6 @@ impl Editor {
             was_used,
             inserted: FxHashMap::default(),
             removed: FxHashSet::default(),
-            redirects: FxHashMap::default(),
             retyped: FxHashSet::default(),
             heirs: BTreeMap::new(),
             names: None,
@@ -166,11 +165,6 @@ impl Editor {
         self.removed.insert(id);
     }
 
-    /// Every op that reads `from` reads `to` instead, but for the op that gives `to`.
-    pub fn redirect(&mut self, from: ValueId, to: ValueId) {
-        self.redirects.insert(from, to);
-    }
-
     /// Also forgets the quantization fields that the file kept for the old type.
     pub fn retype(&mut self, value: ValueId, ty: Type) {
         self.model[value].extra.remove("quantization");
@@ -195,7 +189,6 @@ impl Editor {
         self.splice();
         let modules = self.documents.iter().map(|document| document.module);
         let all: Vec<OpId> = modules.flat_map(|root| self.descendants(root, |_| true)).collect();
-        all.iter().for_each(|&id| self.update_operands(id));
         let dead = self.dead_ops(&all);
         for block in &mut self.model.blocks {
             block.ops.retain(|op| !dead[op.index()]);
@@ -237,26 +230,6 @@ impl Editor {
                 pending.extend(take(Place::After(op)).into_iter().rev().map(|op| (op, false)));
                 pending.push((op, true));
                 pending.extend(take(Place::Before(op)).into_iter().rev().map(|op| (op, false)));
-            }
-        }
-    }
-
-    fn update_operands(&mut self, id: OpId) {
-        for index in 0..self[id].operands.len() {
-            let mut passed = vec![];
-            let mut value = self[id].operands[index];
-            while let Some(&next) = self.redirects.get(&value)
-                && self[next].producer != Some(id)
-                && passed.len() < self.redirects.len()
-            {
-                passed.push(std::mem::replace(&mut value, next));
-            }
-            // Shortening the chain keeps a long run of removed ops linear.
-            if passed.len() > 1 {
-                self.redirects.extend(passed.iter().map(|&from| (from, value)));
-            }
-            if !passed.is_empty() {
-                self.set_operand(id, index, value);
             }
         }
     }
