@@ -125,6 +125,18 @@ def test_flags_that_contradict_or_are_missing_are_wrong_usage(tmp_path):
     litelens("debug", CNN, "--samples", "random", "--against", CNN, "--preset", "fp16", status=2)
 
 
+def test_a_layer_with_weights_of_another_type_stays_float(tmp_path):
+    half, result = "tensor<4x3xbf16>", "tensor<4x4xf32>"
+    (path := tmp_path / "odd.mlir").write_text(f"""
+    func.func @main(%x: {half}, %w: {half}) -> {result} {{
+      %none = "tfl.no_value"() {{value}} : () -> none
+      %0 = "tfl.fully_connected"(%x, %w, %none) : ({half}, {half}, none) -> {result}
+      return %0 : {result}
+    }}""")
+    flags = ["--preset", "static-int8", "--samples", "random:2", "-o", tmp_path / "out.mlir"]
+    assert "not float constants" in str(litelens("quantize", path, *flags))
+
+
 def test_a_zip_bomb_is_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "bomb.task", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.write(CNN, "model.tflite")

@@ -146,6 +146,12 @@ impl Selection {
                 None => check_range(ranges, value)?,
             }
         }
+        let is_float_at =
+            |at| op.operands.get(at).is_some_and(|&value| float_weight(model, value).is_some());
+        let mut constants = [Some(1), operand_named(model, op, "bias")].into_iter().flatten();
+        if scaling == Scaling::Weighted && !constants.all(is_float_at) {
+            return Err("its weights or bias are not float constants".into());
+        }
         for &result in op.results.iter().filter(|&&result| is_f32(model, result)) {
             check_range(ranges, result)?;
         }
