@@ -27,6 +27,12 @@ SAMPLES = WORK / "features.npz"
 GENERATED = ["mixer-2", "mixer-20", "transformer-3k", "transformer-30k"]
 REAL = ["deeplabv3_float", "mobilenet_v1_025_224_float"]
 BLOCKWISE = "dynamic-int4,block32,min-max,nearest"
+BLOCKWISE_CHOICES = [
+    ("Scheme", "dynamic int4"),
+    ("Scales", "blocks of 32"),
+    ("Range", "min-max"),
+    ("Rounding", "nearest"),
+]
 # Beyond this the peers take from ten seconds to many minutes for each feature.
 MOST_PEER_OPS = 5000
 
@@ -123,12 +129,19 @@ def in_page(page: Page, url: str, path: Path) -> dict[str, float]:
         times[feature] = timed(click(item))
     show("Quantize")
     times["quantize"] = timed(click("Download the model"))
+    for label, option in BLOCKWISE_CHOICES:
+        timed(choose(label, option))
+    times["blockwise"] = timed(click("Download the model"))
+    for _ in BLOCKWISE_CHOICES:
+        timed(click("Undo"))
     times["histogram"] = timed(page.locator(".panel tbody tr button").first.click)
     show("Accuracy")
     with page.expect_file_chooser() as chooser:
         click("Add samples")()
     chooser.value.set_files(SAMPLES)
     times["debug"] = timed(click("Find the worst layer"))
+    # It is the first stage of debugging.
+    times["calibrate"] = float(page.evaluate("untilLastSaid('Calibrating')"))
     return times
 
 

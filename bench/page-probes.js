@@ -59,10 +59,18 @@
     }
   };
 
+  /** @type {[number, string][]} The time of the last act, then what the page said in each frame. */
+  let said = [];
+  const untilLastSaid = (/** @type {string} */ word) => (said[said.findLastIndex(([, text]) => text.includes(word)) + 1][0] - said[0][0]) / 1000;
+
   /** Waits for a frame in which no work is left. */
   async function idle() {
-    do await nextFrame();
-    while ([...unanswered.values()].some((count) => count > 0) || lens().shadowRoot.querySelector(".busy"));
+    for (let isBusy = true; isBusy; ) {
+      await nextFrame();
+      const notice = lens().shadowRoot.querySelector(".busy");
+      said.push([performance.now(), notice?.textContent ?? ""]);
+      isBusy = notice || [...unanswered.values()].some((count) => count > 0);
+    }
   }
 
   /** Also for work that starts a moment later. */
@@ -71,7 +79,12 @@
   /** Sets `actToIdle` to the seconds from the next click or choice until no work is left. */
   function watchNextAct() {
     const acted = new Promise((done) => ["click", "input"].forEach((type) => addEventListener(type, () => done(performance.now()), { once: true, capture: true })));
-    Object.assign(window, { actToIdle: acted.then((start) => idle().then(() => (performance.now() - start) / 1000)) });
+    const actToIdle = acted.then(async (start) => {
+      said = [[start, ""]];
+      await idle();
+      return (performance.now() - start) / 1000;
+    });
+    Object.assign(window, { actToIdle });
   }
 
   /** The longest task of the main thread since a file was chosen, or 0 if none took more than 50 ms. */
@@ -122,5 +135,5 @@
     Object.assign(window, { keyToFrame });
   }
 
-  Object.assign(window, { loadKernels, timeKernel, timeReading, settle, watchNextAct, timeExpanding, measureFrames, watchNextKey });
+  Object.assign(window, { loadKernels, timeKernel, timeReading, settle, watchNextAct, untilLastSaid, timeExpanding, measureFrames, watchNextKey });
 }
