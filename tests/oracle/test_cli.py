@@ -3,7 +3,9 @@
 import io
 import os
 import shutil
+import signal
 import subprocess
+import time
 import zipfile
 from xml.etree import ElementTree
 
@@ -174,3 +176,19 @@ def test_buffers_move_outside_a_flatbuffer_that_would_pass_2_gb(tmp_path):
     assert large.stat().st_size > 2**31
     assert outputs(convert(large, large), inputs=[[299_999_999]]) == [[1.5], [2.5]]
     large.unlink()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_an_interrupted_export_leaves_the_old_file_and_nothing_else(tmp_path):
+    source, folder = tmp_path / "vast.mlir", tmp_path / "out"
+    ty = "tensor<1000000000xf32>"
+    body = f"%0 = arith.constant dense<1.0> : {ty}\nreturn %0 : {ty}"
+    source.write_text(f"func.func @main() -> {ty} {{\n{body}\n}}")
+    folder.mkdir()
+    (target := folder / "model.tflite").write_text("old")
+    with subprocess.Popen([ROOT / "target/debug/litelens", "convert", source, "-o", target]) as cli:
+        while cli.poll() is None and sum(each.stat().st_size for each in folder.iterdir()) < 1000:
+            time.sleep(0.002)
+        cli.terminate()
+    assert cli.returncode == -signal.SIGTERM
+    assert [each.read_text() for each in folder.iterdir()] == ["old"]

@@ -400,7 +400,7 @@ fn each_of_thousands_of_fingerprints_gets_its_own_subgraph() {
         let marks = format!(r#"tac.device = "GPU", tac.custom_options_fingerprint = "{at}""#);
         format!("%{} = \"tfl.abs\"(%{at}) {{{marks}}} : (tensor<4xf32>) -> tensor<4xf32>\n", at + 1)
     };
-    let workspace = open(&(0..2000).map(op).collect::<String>());
+    let workspace = open((0..2000).map(op).collect::<String>());
     let (_, reports) = tac::predict(workspace.model(), &gpu());
     assert_eq!(reports[0].partitions.len(), 2000);
 }

@@ -40,6 +40,8 @@ pub fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) ->
     let folder = target.parent().unwrap_or(&target);
     let mut draft =
         tempfile::Builder::new().make_in(folder, |path| File::create_new(path)).map_err(failed)?;
+    #[cfg(unix)]
+    remove_if_interrupted(draft.path().into())?;
     if let Ok(existing) = target.metadata() {
         draft.as_file().set_permissions(existing.permissions()).map_err(failed)?;
     }
@@ -47,5 +49,23 @@ pub fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) ->
     write(&mut sink)?;
     sink.into_inner().map_err(|error| failed(error.into_error()))?;
     draft.persist(&target).map_err(|error| failed(error.error))?;
+    Ok(())
+}
+
+#[cfg(unix)]
+fn remove_if_interrupted(draft: std::path::PathBuf) -> Result<()> {
+    use signal_hook::consts::{SIGINT, SIGTERM};
+    use std::sync::Mutex;
+    /// A command may write several files, one after another.
+    static DRAFT: Mutex<Option<std::path::PathBuf>> = Mutex::new(None);
+    if DRAFT.lock().is_ok_and(|mut last| last.replace(draft).is_none()) {
+        let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
+        std::thread::spawn(move || {
+            for signal in signals.forever() {
+                _ = DRAFT.lock().map(|draft| draft.as_ref().map(std::fs::remove_file));
+                _ = signal_hook::low_level::emulate_default_handler(signal);
+            }
+        });
+    }
     Ok(())
 }
