@@ -111,7 +111,7 @@ def in_page(page: Page, url: str, path: Path) -> dict[str, float]:
         return float(page.evaluate("window.actToIdle"))
 
     def click(name: str) -> Callable[[], object]:
-        return page.get_by_role("button", name=name).first.click
+        return partial(page.get_by_role("button", name=name).first.click)
 
     def choose(label: str, option: str) -> Callable[[], object]:
         return partial(page.get_by_label(label, exact=True).select_option, label=option)
