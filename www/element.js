@@ -172,7 +172,7 @@ export class LiteLens extends HTMLElement {
     const { signal } = (this.download = new AbortController());
     const name = sample ?? address.split(/[?#]/)[0].split("/").at(-1);
     this.changeState("loading", "");
-    this.#withUi((ui) => ui.fetching(name || "model"));
+    this.#withUi((ui) => signal.aborted || ui.fetching(name || "model"));
     try {
       const file = await download(address, signal);
       this.#withUi((ui) => signal.aborted || ui.open(file, name || "model", sample ?? new URL(address, document.baseURI).href));
