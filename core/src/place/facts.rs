@@ -99,8 +99,9 @@ impl Case<'_> {
         let model = self.graph.model;
         let ty = &model[value].ty;
         let scales = || {
+            let scales = ty.quantized()?.scales.as_ref();
             self.graph.is_particular.set(true);
-            ty.quantized()?.scales.as_ref()
+            scales
         };
         let text = |text: Name| Some(Answer::Text(text));
         // A dynamic dimension starts as 1.
