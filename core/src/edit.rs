@@ -121,8 +121,13 @@ impl Editor {
     /// constant takes its name and its place in the file.
     pub fn recode(&mut self, old: ValueId, suffix: &str, ty: Type, data: Data) -> ValueId {
         let tensor = self.tensor_like(old, suffix, ty);
-        self.heirs.insert(tensor, self.heirs.get(&old).copied().unwrap_or(old));
+        self.heirs.insert(tensor, self.original(old));
         self.define(Place::Following(old), tensor, data)
+    }
+
+    /// The constant that this one was [recoded](Self::recode) from, or itself.
+    pub fn original(&self, value: ValueId) -> ValueId {
+        self.heirs.get(&value).copied().unwrap_or(value)
     }
 
     /// Gives a new constant a tensor index, by which others can name it. It is never dropped.

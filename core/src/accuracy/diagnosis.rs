@@ -15,8 +15,8 @@ const HEALTHY_DB: f64 = 30.0;
 #[derive(Clone, Debug)]
 pub struct Remedy {
     pub fixes: Vec<Fix>,
-    /// On the ranking samples.
-    pub score: Score,
+    /// The output's quality with them, on the ranking samples.
+    pub db: f64,
     pub gain_db: f64,
 }
 
@@ -37,10 +37,10 @@ pub struct Layer {
 pub struct Diagnosis {
     /// Worst first.
     pub layers: Vec<Layer>,
-    /// On the ranking samples, as are the remedies' scores.
+    /// On the ranking samples, as are the remedies' figures.
     pub baseline: Score,
-    /// The first op that overflows fp16, and the output when float ops run in fp16.
-    pub overflow: Option<(Layer, Option<Score>)>,
+    /// The first op that overflows fp16, and the output's dB when float ops run in fp16.
+    pub overflow: Option<(Layer, Option<f64>)>,
 }
 
 impl Remedy {
@@ -52,7 +52,7 @@ impl Remedy {
     /// The gain, up to where the fault is gone. Past that, dB grow without bound as the last ops
     /// turn float, and say nothing of which fix is better.
     fn useful_db(&self) -> f64 {
-        let before = self.score.db() - self.gain_db;
+        let before = self.db - self.gain_db;
         self.gain_db.min((HEALTHY_DB - before).max(4.0 * NOTABLE_DB))
     }
 }
@@ -60,14 +60,16 @@ impl Remedy {
 struct Judge<'j> {
     evidence: &'j Evidence<'j>,
     trials: Vec<Trial>,
-    scores: &'j [(usize, Score)],
+    baseline_db: f64,
+    scores: &'j [(usize, f64)],
 }
 
 impl Diagnosis {
     /// `scores` follow [`Evidence::trials`].
-    pub fn new(evidence: &Evidence, scores: &[(usize, Score)]) -> Self {
+    pub fn new(evidence: &Evidence, scores: &[(usize, f64)]) -> Self {
         let (trials, tried) = evidence.trials();
-        let judge = Judge { evidence, trials, scores };
+        let baseline = evidence.measurement.baseline();
+        let judge = Judge { evidence, trials, baseline_db: baseline.db(), scores };
         let layer = |&op: &OpId| {
             tried
                 .contains(&op)
@@ -86,23 +88,26 @@ impl Diagnosis {
             layers.retain(|layer| layer.op != first.op);
             layers.insert(0, first.clone());
         }
-        let overflow = overflow.map(|layer| (layer, judge.score(&[], true).cloned()));
-        Self { layers, baseline: judge.score(&[], false).cloned().unwrap_or_default(), overflow }
+        let overflow = overflow.map(|layer| (layer, judge.db(&[], true)));
+        Self { layers, baseline, overflow }
     }
 }
 
 impl Judge<'_> {
-    fn score(&self, fixes: &[Fix], is_fp16: bool) -> Option<&Score> {
+    fn db(&self, fixes: &[Fix], is_fp16: bool) -> Option<f64> {
+        if fixes.is_empty() && !is_fp16 {
+            return Some(self.baseline_db);
+        }
         let position = self
             .trials
             .iter()
             .position(|trial| trial.fixes == fixes && trial.is_fp16 == is_fp16)?;
-        Some(&self.scores.iter().find(|(at, _)| *at == position)?.1)
+        Some(self.scores.iter().find(|(at, _)| *at == position)?.1)
     }
 
     fn remedy(&self, fixes: Vec<Fix>, is_fp16: bool) -> Option<Remedy> {
-        let (before, score) = (self.score(&[], is_fp16)?, self.score(&fixes, is_fp16)?.clone());
-        Some(Remedy { gain_db: score.db() - before.db(), fixes, score })
+        let (before, db) = (self.db(&[], is_fp16)?, self.db(&fixes, is_fp16)?);
+        Some(Remedy { gain_db: db - before, fixes, db })
     }
 
     fn unranked(&self, op: OpId) -> Layer {

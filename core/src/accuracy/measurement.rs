@@ -5,15 +5,19 @@ use super::driver::{Part, each_sample, ranking_samples, share};
 use super::graph::Graph;
 use super::histogram::Histogram;
 use super::probes::{Power, Score};
-use super::runner::{Runner, Variant};
+use super::runner::Runner;
+use super::variant::Variant;
 use crate::diagnostic::Result;
 use crate::exec::{Session, Tensor};
 use crate::ir::{Granularity, Model, Scalar, Sign, ValueId};
 use crate::ops;
 use crate::panel::Progress;
+use crate::quant::Quantization;
 use crate::quant::activations::{Parameters, Span};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::mem::take;
 
 const ERROR_BINS: usize = 128;
 /// A value in a loop is compared in so many rounds.
@@ -39,6 +43,8 @@ pub struct Measurement {
     tensors: FxHashMap<usize, TensorError>,
     /// On all samples.
     pub score: Score,
+    /// On each ranking sample.
+    pub(super) by_sample: BTreeMap<usize, Score>,
     /// By op: why it stays float, and the least signal to noise of its weights in dB.
     pub left_float: FxHashMap<usize, String>,
     pub weights_db: FxHashMap<usize, f64>,
@@ -70,6 +76,26 @@ impl TensorError {
 }
 
 impl Measurement {
+    /// What quantizing tells, before any sample has run.
+    fn of_weights(made: &mut Quantization) -> Self {
+        let left_float = take(&mut made.left_float).into_iter();
+        let left_float = left_float.map(|(op, why)| (op.index(), why)).collect();
+        let mut weights_db = FxHashMap::<usize, f64>::default();
+        for (task, fidelity) in &made.weights {
+            let Some(db) = fidelity.and_then(|fidelity| fidelity.sqnr_db()) else { continue };
+            for at in &task.uses {
+                let least = weights_db.entry(at.op.index()).or_insert(db);
+                *least = least.min(db);
+            }
+        }
+        Self { left_float, weights_db, warnings: take(&mut made.warnings), ..Self::default() }
+    }
+
+    /// On the ranking samples.
+    pub fn baseline(&self) -> Score {
+        Score::sum(self.by_sample.values())
+    }
+
     pub fn of(&self, value: ValueId) -> Option<&TensorError> {
         self.tensors.get(&value.index())
     }
@@ -77,6 +103,7 @@ impl Measurement {
     pub fn merged(parts: impl IntoIterator<Item = Self>) -> Self {
         let merge = |mut whole: Self, part: Self| {
             whole.score.add(&part.score);
+            whole.by_sample.extend(part.by_sample);
             for (value, other) in part.tensors {
                 let Some(known) = whole.tensors.get_mut(&value) else {
                     whole.tensors.insert(value, other);
@@ -125,29 +152,10 @@ impl Recording {
 impl Runner<'_> {
     /// Also returns the model that it made, unless it was given one.
     pub fn measure(&self, part: Part, progress: Progress) -> Result<(Measurement, Option<Model>)> {
-        let (mut facts, mut own) = (Measurement::default(), None);
-        let variant = match self.foreign()? {
-            Some(foreign) => foreign,
-            None => {
-                let made = self.quantize(&[])?;
-                facts.left_float =
-                    made.left_float.into_iter().map(|(op, why)| (op.index(), why)).collect();
-                for (task, fidelity) in &made.weights {
-                    let Some(db) = fidelity.and_then(|fidelity| fidelity.sqnr_db()) else {
-                        continue;
-                    };
-                    for at in &task.uses {
-                        facts
-                            .weights_db
-                            .entry(at.op.index())
-                            .and_modify(|least| *least = least.min(db))
-                            .or_insert(db);
-                    }
-                }
-                facts.warnings = made.warnings;
-                self.variant(own.insert(made.model), self.setup.is_fp16())?
-            }
-        };
+        let mut made = self.baseline()?;
+        let mut facts = made.as_mut().map(Measurement::of_weights).unwrap_or_default();
+        let own = made.map(|made| made.model);
+        let variant = self.quantized(own.as_ref())?;
         facts.matched = variant
             .matching
             .as_ref()
@@ -172,7 +180,7 @@ impl Runner<'_> {
 
     /// The output's score on all samples.
     pub fn score_all(&self, model: &Model, progress: Progress) -> Result<Score> {
-        let variant = self.variant(model, self.setup.is_fp16())?;
+        let variant = self.quantized(Some(model))?;
         Ok(Measurement::merged(self.compare(&variant, &[], super::WHOLE, progress)?).score)
     }
 
@@ -224,10 +232,12 @@ impl Runner<'_> {
                     known.histogram.add(&errors, known.span, ERROR_BINS);
                 }),
             )?;
-            found.score.add(&probes.score(&reference, &reading, samples.label(index)));
+            let score = probes.score(&reference, &reading, samples.label(index));
+            found.score.add(&score);
             if !is_detailed {
                 return Ok(());
             }
+            found.by_sample.insert(index, score);
             // Each result is put right after it is compared, so that no op inherits an error.
             let mut correct = recording.beside(variant, |value, source, reference, tensor| {
                 if let (Ok(expected), Ok(values)) = (reference.floats(), tensor.floats()) {

@@ -92,6 +92,18 @@ pub struct Score {
 }
 
 impl Score {
+    pub fn sum<'s>(scores: impl IntoIterator<Item = &'s Self>) -> Self {
+        let mut total = Self::default();
+        scores.into_iter().for_each(|score| total.add(score));
+        total
+    }
+
+    /// How much these samples add to the [ratio](Self::ratio) of a sum that includes them.
+    pub fn share_of(&self, whole: &Self) -> f64 {
+        let parts = self.parts.iter().zip(&whole.parts);
+        parts.filter_map(|(own, all)| Power { signal: all.signal, ..*own }.ratio()).sum()
+    }
+
     pub fn add(&mut self, other: &Self) {
         self.parts.resize(self.parts.len().max(other.parts.len()), Power::default());
         self.parts.iter_mut().zip(&other.parts).for_each(|(own, &part)| own.add(part));

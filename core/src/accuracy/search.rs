@@ -3,6 +3,7 @@
 use super::diagnosis::{Diagnosis, Layer, NOTABLE_DB};
 use super::probes::Score;
 use super::runner::Runner;
+use super::scoring::Scorer;
 use super::trials::{Evidence, Trial};
 use super::tuning::{Fix, Precision};
 use crate::diagnostic::Result;
@@ -23,7 +24,7 @@ pub struct Found {
 }
 
 struct Search<'s> {
-    runner: &'s Runner<'s>,
+    scorer: Scorer<'s>,
     evidence: &'s Evidence<'s>,
     /// Each op's shares of the model's arithmetic, weights and ops, summed.
     costs: FxHashMap<OpId, f64>,
@@ -33,15 +34,16 @@ struct Search<'s> {
     progress: Progress<'s>,
 }
 
-pub fn search<'s>(
-    runner: &'s Runner<'s>,
-    evidence: &'s Evidence<'s>,
+pub fn search(
+    runner: &Runner,
+    evidence: &Evidence,
     diagnosis: &Diagnosis,
     goal_db: f64,
-    progress: Progress<'s>,
+    progress: Progress,
 ) -> Result<Found> {
+    let baseline = runner.quantize(&[])?.model;
     let mut search = Search {
-        runner,
+        scorer: Scorer::new(runner, Some(&baseline))?,
         evidence,
         costs: costs(evidence),
         free: Vec::new(),
@@ -109,7 +111,7 @@ impl Search<'_> {
         self.trials += 1.0;
         (self.progress)(1.0 - (-self.trials / USUAL_TRIALS).exp());
         let trial = Trial::of([self.free.clone(), fixes].concat());
-        Ok(self.runner.try_one(&trial, &mut |_| {})?.db())
+        self.scorer.try_one(&trial)
     }
 
     /// The layers, by the noise that each took away for its cost. Each brings its readers, since

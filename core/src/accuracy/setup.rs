@@ -8,7 +8,7 @@ use crate::diagnostic::{Error, Result};
 use crate::edit::Editor;
 use crate::ir::{Model, OpId, ValueId};
 use crate::quant::activations::{Range, Ranges};
-use crate::quant::{Activations, Mode, Plan, Quantization, Recipe, Scopes};
+use crate::quant::{Activations, Encodings, Mode, Plan, Quantization, Recipe, Scopes};
 use std::borrow::Cow;
 use std::cell::LazyCell;
 use std::rc::Rc;
@@ -131,8 +131,10 @@ impl<'s> Setup<'s> {
         prepared: &Model,
         calibration: &Calibration,
         entry: OpId,
+        encodings: &Encodings,
     ) -> Result<Quantization> {
         let plan = (self.planner)(prepared, &self.full_recipe()?, &Scopes::new(prepared))?;
-        plan.apply(prepared, Some(&self.ranges(prepared, calibration, &[entry])), &mut |_| {})
+        let ranges = self.ranges(prepared, calibration, &[entry]);
+        plan.apply(prepared, Some(&ranges), encodings, &mut |_| {})
     }
 }

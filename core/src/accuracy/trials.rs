@@ -115,7 +115,7 @@ impl<'e> Evidence<'e> {
         suspects
     }
 
-    /// The trials, of which the first changes nothing, and the layers that they are for.
+    /// The trials, and the layers that they are for.
     pub fn trials(&self) -> (Vec<Trial>, Vec<OpId>) {
         /// The work for all trials, in multiply-accumulates, and the bounds on their number.
         const BUDGET: u64 = 10_000_000_000;
@@ -141,7 +141,7 @@ impl<'e> Evidence<'e> {
             .saturating_mul(samples.max(1));
         let most = (BUDGET / each).clamp(TRIALS.0, TRIALS.1) as usize;
 
-        let (mut trials, mut tried) = (vec![Trial::default()], Vec::new());
+        let (mut trials, mut tried) = (Vec::new(), Vec::new());
         let is_own = self.measurement.matched.is_none();
         if let Some(overflow) = self.overflow().filter(|_| is_own) {
             let fixes = [Some(Vec::new()), overflow.fixes.ok()].into_iter().flatten();
@@ -151,12 +151,12 @@ impl<'e> Evidence<'e> {
             let kept = self.sets(op).map(|ops| self.keep(&ops, Precision::Float));
             let rewrites = self.free_fixes(op).into_iter().filter(|_| is_own).map(|fix| vec![fix]);
             for trial in kept.into_iter().chain(rewrites).map(Trial::of) {
-                if !trials.contains(&trial) {
+                if !trial.fixes.is_empty() && !trials.contains(&trial) {
                     trials.push(trial);
                 }
             }
             tried.push(op);
-            if trials.len() >= most {
+            if trials.len() + 1 >= most {
                 break;
             }
         }

@@ -7,6 +7,7 @@ use crate::diagnostic::{Error, Result};
 use crate::ir::{Attr, Model, Op, OpId, Type};
 use crate::{fail, limits};
 use std::any::Any;
+use std::sync::Arc;
 
 /// An op's options and types, apart from its model.
 pub struct Node {
@@ -26,7 +27,7 @@ impl Node {
 }
 
 /// Weights in the form that their kernel wants.
-pub type Prepared = Box<dyn Any + Send + Sync>;
+pub type Prepared = Arc<dyn Any + Send + Sync>;
 
 pub struct Operands<'a> {
     pub node: &'a Node,

@@ -2,9 +2,11 @@
 
 use super::call::{Node, Operands, Prepared};
 use super::constant::Constants;
+use super::edge::{self, Edge};
 use super::kernels::{self, Kernel};
+use super::likeness::Likeness;
 use super::program::{Action, Options, Port, Program, Routine, Step, functions};
-use super::{Data, Tensor, edge};
+use super::{Data, Tensor};
 use crate::diagnostic::Result;
 use crate::ir::{BlockId, CALL, Model, OpId, ValueId};
 use crate::{fail, ops};
@@ -32,11 +34,13 @@ impl<'m> Compiler<'m> {
         Self { model, options, root, slots, blocks: Vec::new(), routine_of, callable: None, places }
     }
 
-    pub fn function(mut self) -> Result<Program> {
+    pub fn function(mut self, likeness: Option<&Likeness>) -> Result<Program> {
         let body = self.body(self.root)?;
         self.routine_of.insert(body, 0);
         let entry = self.block(body);
-        Ok(self.finish(entry))
+        let mut program = self.finish(entry, likeness);
+        program.common_steps = likeness.map_or(0, |likeness| likeness.common_steps(&program));
+        Ok(program)
     }
 
     pub fn op(mut self) -> Program {
@@ -49,7 +53,7 @@ impl<'m> Compiler<'m> {
         let mut inputs = self.reads(op);
         inputs.retain(|&value| !self.is_preset(value) && known.insert(value));
         let entry = self.routine(&inputs, &[op], &model[op].results);
-        self.finish(entry)
+        self.finish(entry, None)
     }
 
     fn body(&mut self, function: OpId) -> Result<BlockId> {
@@ -121,6 +125,8 @@ impl<'m> Compiler<'m> {
 
     fn routine(&mut self, arguments: &[ValueId], ops: &[OpId], results: &[ValueId]) -> Routine {
         let model = self.model;
+        // Slots are numbered in order of use, so programs that start alike number them alike.
+        let ports = arguments.iter().map(|&v| (self.port(v), model[v].ty.clone())).collect();
         let is_work = |&op: &OpId| !model[op].results.first().is_some_and(|&r| self.is_preset(r));
         let ops: Vec<OpId> = ops.iter().copied().filter(is_work).collect();
         let mut steps: Vec<Step> = ops.iter().map(|&op| self.step(op)).collect();
@@ -130,12 +136,12 @@ impl<'m> Compiler<'m> {
         let returned: Vec<ValueId> = results.iter().copied().filter(|r| unread.remove(r)).collect();
         for step in steps.iter_mut().rev() {
             let touched = self.reads(step.node.id).into_iter();
-            let touched = touched.chain(step.results.iter().map(|port| port.value));
+            let touched = touched.chain(step.results.iter().map(|(port, _)| port.value));
             step.frees = touched.filter(|v| unread.remove(v)).map(|v| self.port(v)).collect();
         }
         share_work(model, &mut steps);
         Routine {
-            arguments: arguments.iter().map(|&v| (self.port(v), model[v].ty.clone())).collect(),
+            arguments: ports,
             results: results.iter().map(|&value| self.port(value)).collect(),
             frees: returned.into_iter().chain(unread).map(|value| self.port(value).slot).collect(),
             steps,
@@ -148,7 +154,7 @@ impl<'m> Compiler<'m> {
         let operands = op.operands.iter().map(|&v| (!model[v].ty.is_none()).then(|| self.port(v)));
         Step {
             operands: operands.collect(),
-            results: op.results.iter().map(|&value| self.port(value)).collect(),
+            results: op.results.iter().map(|&v| (self.port(v), Edge::of(&model[v].ty))).collect(),
             node: Node::new(model, id),
             label: self.label(id),
             offset: op.offset,
@@ -210,7 +216,7 @@ impl<'m> Compiler<'m> {
         })
     }
 
-    fn finish(mut self, entry: Routine) -> Program {
+    fn finish(mut self, entry: Routine, likeness: Option<&Likeness>) -> Program {
         let inputs = entry.arguments.iter().map(|(port, _)| port.value).collect();
         let outputs = entry.results.iter().map(|port| port.value).collect();
         let mut routines = vec![entry];
@@ -228,7 +234,7 @@ impl<'m> Compiler<'m> {
         };
         routines.par_iter_mut().flat_map(|routine| &mut routine.steps).for_each(|step| {
             if let Ok(Action::Kernel(kernel, None)) = step.action {
-                let prepared = prepare(model, step, kernel, &decode);
+                let prepared = prepare(model, step, kernel, likeness, &decode);
                 step.action = prepared.map(|prepared| Action::Kernel(kernel, prepared));
             }
         });
@@ -242,7 +248,7 @@ impl<'m> Compiler<'m> {
             presets[port.slot] = Some(port.value);
         }
         let initial = presets.into_par_iter().map(|value| value.map(decode)).collect();
-        Program { options, routines, initial, inputs, outputs }
+        Program { options, routines, initial, inputs, outputs, common_steps: 0 }
     }
 }
 
@@ -251,6 +257,7 @@ fn prepare(
     model: &Model,
     step: &mut Step,
     kernel: Kernel,
+    likeness: Option<&Likeness>,
     decode: &dyn Fn(ValueId) -> Result<Tensor>,
 ) -> Result<Option<Prepared>> {
     let Some(preparation) = kernel.preparation else { return Ok(None) };
@@ -260,9 +267,13 @@ fn prepare(
     if !weights.iter().all(|&(_, value)| ops::is_weight(model, value)) {
         return Ok(None);
     }
+    weights.iter().for_each(|&(index, _)| step.operands[index] = None);
+    if let Some(shared) = likeness.and_then(|likeness| likeness.prepared(step)) {
+        return Ok(Some(shared));
+    }
     let mut tensors = vec![None; step.operands.len()];
     for (index, value) in weights {
-        (tensors[index], step.operands[index]) = (Some(decode(value)?), None);
+        tensors[index] = Some(decode(value)?);
     }
     (preparation.run)(&Operands { node: &step.node, tensors }).map(Some)
 }

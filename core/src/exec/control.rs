@@ -66,7 +66,7 @@ impl Session<'_> {
         }
         self.bind(routine, arguments, observer)?;
         self.this_run.stack.push(routine);
-        let results = self.steps(routine, observer);
+        let results = self.steps(routine, 0, observer);
         self.this_run.stack.pop();
         results?.into_iter().collect()
     }

@@ -29,6 +29,28 @@ fn grid_at(quantized: &Quantized, scale: f64, zero_point: i64) -> Grid {
     Grid { scale: scale as f32, least, greatest, zero_point: zero_point as i32 }
 }
 
+/// What a result's type asks of real numbers, worked out once for all runs.
+#[derive(Clone, Copy)]
+pub enum Edge {
+    Keep,
+    Round(Grid),
+    /// All that [`Tensor::conform`] can do.
+    Conform,
+    /// It only orders ops, and holds no tensor.
+    Control,
+}
+
+impl Edge {
+    pub fn of(ty: &Type) -> Self {
+        match (ty.layout(), grid(ty)) {
+            _ if ty.is_control() => Self::Control,
+            (Some((Scalar::F32, 1)), None) => Self::Keep,
+            (Some((storage, 1)), Some(grid)) if storage.bits() <= 16 => Self::Round(grid),
+            _ => Self::Conform,
+        }
+    }
+}
+
 /// Values beyond 65504 become infinite.
 pub fn round_to_f16(values: &mut [f32]) {
     let mut halves = [f16::ZERO; 256];

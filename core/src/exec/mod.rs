@@ -10,13 +10,16 @@ mod constant;
 mod control;
 mod edge;
 mod kernels;
+mod likeness;
 mod math;
+mod pause;
 mod pool;
 mod program;
 mod session;
 mod tensor;
 mod walk;
 
+pub use pause::Pause;
 pub use program::{Options, Program};
 pub use session::{Failure, Inner, Observer, Outcome, Session};
 pub use tensor::{Data, Tensor};

@@ -2,7 +2,9 @@
 
 use super::call::{Node, Prepared};
 use super::compile::Compiler;
+use super::edge::Edge;
 use super::kernels::Kernel;
+use super::likeness::Likeness;
 use super::{Session, Tensor};
 use crate::diagnostic::Result;
 use crate::ir::{Model, OpId, Type, ValueId};
@@ -22,6 +24,7 @@ pub struct Program {
     pub(super) initial: Vec<Held>,
     pub(super) inputs: Vec<ValueId>,
     pub(super) outputs: Vec<ValueId>,
+    pub(super) common_steps: usize,
 }
 
 /// An error stands in for a tensor that could not be computed, and passes to all that need it.
@@ -52,13 +55,21 @@ pub(super) struct Step {
     pub action: Result<Action>,
     /// None where an operand is left out, or is a weight that has been prepared.
     pub operands: Vec<Option<Port>>,
-    pub results: Vec<Port>,
+    pub results: Vec<(Port, Edge)>,
     /// The values that no later step reads.
     pub frees: Vec<Port>,
     /// The operands that keep what the op writes to them.
     pub state: Vec<usize>,
     /// The share of its routine's work that is done after it.
     pub share: f32,
+}
+
+impl Step {
+    /// The slots of its results and its state.
+    pub fn written(&self) -> impl Iterator<Item = usize> {
+        let state = self.state.iter().filter_map(|&index| self.operands[index]);
+        self.results.iter().map(|(port, _)| *port).chain(state).map(|port| port.slot)
+    }
 }
 
 /// Numbers are routines.
@@ -78,7 +89,26 @@ pub(super) enum Action {
 impl Program {
     /// Decodes and packs the weights. An op that cannot run is no error until a run needs it.
     pub fn new(model: &Model, function: OpId, options: Options) -> Result<Self> {
-        Compiler::new(model, function, options).function()
+        Compiler::new(model, function, options).function(None)
+    }
+
+    /// For `model`, which differs in a few ops from this program's own. The two programs share
+    /// the weights of the other ops.
+    pub fn like(
+        &self,
+        own: &Model,
+        model: &Model,
+        function: OpId,
+        options: Options,
+    ) -> Result<Self> {
+        let likeness = (options == self.options).then(|| Likeness::new(model, own, self));
+        Compiler::new(model, function, options).function(likeness.as_ref())
+    }
+
+    /// How many steps at its start are those of the program that it is [like](Self::like). A
+    /// [`Pause`](super::Pause) among them suits both.
+    pub fn common_steps(&self) -> usize {
+        self.common_steps
     }
 
     /// One op alone. Its inputs are the distinct values that it reads, but for constants.
@@ -104,7 +134,7 @@ impl Program {
         let read: FxHashSet<ValueId> =
             steps.flat_map(|step| step.operands.iter().flatten()).map(|port| port.value).collect();
         let computed = self.routines[0].steps.iter().flat_map(|step| &step.results);
-        computed.map(|port| port.value).filter(|value| read.contains(value)).collect()
+        computed.map(|(port, _)| port.value).filter(|value| read.contains(value)).collect()
     }
 }
 

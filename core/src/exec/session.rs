@@ -1,10 +1,11 @@
 //! Runs a program's steps, and keeps the state that lasts from one run to the next.
 
 use super::call::{Call, Operands, Prepared};
+use super::edge::{self, Edge};
 use super::kernels::{Kernel, Table};
 use super::pool::Pool;
 use super::program::{Action, Held, Port, Program, Step};
-use super::{Data, Tensor, edge};
+use super::{Data, Tensor};
 use crate::diagnostic::{Error, Result};
 use crate::fail;
 use crate::ir::{Name, OpId, Type, ValueId};
@@ -72,7 +73,7 @@ pub struct Resources {
 #[derive(Clone)]
 pub struct Session<'p> {
     pub(super) program: &'p Program,
-    slots: Vec<Held>,
+    pub(super) slots: Vec<Held>,
     pool: Pool,
     pub(super) resources: Resources,
     pub(super) this_run: Run,
@@ -85,6 +86,8 @@ pub(super) struct Run {
     /// The routines that have been entered and not left.
     pub stack: Vec<usize>,
     pub calls: u64,
+    /// Of the function itself: how many steps a pause has passed.
+    pub steps: usize,
     share: f32,
     failures: Vec<Failure>,
     failed: FxHashSet<OpId>,
@@ -115,9 +118,19 @@ impl<'p> Session<'p> {
         inputs: &[Tensor],
         observer: &mut dyn Observer,
     ) -> Result<Outcome> {
+        self.start(inputs, observer)?;
+        self.finish(observer)
+    }
+
+    /// The first half of [`Self::run_partly`], which runs no op.
+    pub fn start(&mut self, inputs: &[Tensor], observer: &mut dyn Observer) -> Result<()> {
         self.this_run = Run { stack: vec![0], ..Run::default() };
-        self.bind(0, inputs.to_vec(), observer)?;
-        let outputs = self.steps(0, observer)?;
+        self.bind(0, inputs.to_vec(), observer)
+    }
+
+    /// Runs the steps that are left.
+    pub fn finish(&mut self, observer: &mut dyn Observer) -> Result<Outcome> {
+        let outputs = self.steps(0, self.this_run.steps, observer)?;
         Ok(Outcome { outputs, failures: std::mem::take(&mut self.this_run.failures) })
     }
 
@@ -166,10 +179,22 @@ impl<'p> Session<'p> {
     pub(super) fn steps(
         &mut self,
         routine: usize,
+        first: usize,
         observer: &mut dyn Observer,
     ) -> Result<Vec<Result<Tensor>>> {
         let routine = &self.program.routines[routine];
-        for step in &routine.steps {
+        self.run_steps(&routine.steps[first..], observer)?;
+        let results = routine.results.iter().map(|&port| self.read(port)).collect();
+        routine.frees.iter().for_each(|&slot| self.free(slot));
+        Ok(results)
+    }
+
+    pub(super) fn run_steps(
+        &mut self,
+        steps: &'p [Step],
+        observer: &mut dyn Observer,
+    ) -> Result<()> {
+        for step in steps {
             if let Err(error) = self.step(step, observer) {
                 let error = self.blame(step, error);
                 if let Some(fatal) = &self.this_run.fatal {
@@ -178,10 +203,7 @@ impl<'p> Session<'p> {
                 if step.results.is_empty() {
                     self.resources.fault.get_or_insert(error.clone());
                 }
-                let written = step.state.iter().filter_map(|&index| step.operands[index].as_ref());
-                for port in step.results.iter().chain(written) {
-                    self.slots[port.slot] = Some(Err(error.clone()));
-                }
+                step.written().for_each(|slot| self.slots[slot] = Some(Err(error.clone())));
             }
             step.frees.iter().for_each(|port| self.free(port.slot));
             if self.this_run.stack.len() == 1 {
@@ -191,9 +213,7 @@ impl<'p> Session<'p> {
                 return Err(self.this_run.fatal.insert(error).clone());
             }
         }
-        let results = routine.results.iter().map(|&port| self.read(port)).collect();
-        routine.frees.iter().for_each(|&slot| self.free(slot));
-        Ok(results)
+        Ok(())
     }
 
     /// Names the op in an error of its own, and notes that it failed.
@@ -221,14 +241,19 @@ impl<'p> Session<'p> {
             }
             _ => self.control(step, action, operands, observer)?,
         };
-        let types = step.node.result_types.iter();
-        let ports: Vec<_> =
-            step.results.iter().zip(types).filter(|(_, ty)| !ty.is_control()).collect();
-        if results.len() != ports.len() {
-            fail!("it computes {} results, but has {}", results.len(), ports.len());
+        let ports = step.results.iter().enumerate();
+        let ports = ports.filter(|(_, (_, edge))| !matches!(edge, Edge::Control));
+        if results.len() != ports.clone().count() {
+            fail!("it computes {} results, but has {}", results.len(), ports.count());
         }
-        for ((port, ty), tensor) in ports.into_iter().zip(results) {
-            self.define(*port, self.fit(tensor, ty)?, observer);
+        for ((index, &(port, edge)), mut tensor) in ports.zip(results) {
+            let is_plain = matches!(tensor.data(), Data::Float(_)) && !self.program.options.fp16;
+            match edge {
+                Edge::Keep if is_plain => {}
+                Edge::Round(grid) if is_plain => grid.round(tensor.floats_mut()?),
+                _ => tensor = self.fit(tensor, &step.node.result_types[index])?,
+            }
+            self.define(port, tensor, observer);
         }
         Ok(())
     }

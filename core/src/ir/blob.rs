@@ -181,8 +181,11 @@ impl From<Vec<u8>> for Blob {
 impl PartialEq for Blob {
     fn eq(&self, other: &Self) -> bool {
         (Arc::ptr_eq(&self.source, &other.source) && self.range == other.range)
-            || (self.len() == other.len()
-                && self.chunks().zip(other.chunks()).all(|(a, b)| a.is_ok() && a == b))
+            || self.len() == other.len()
+                && match self.in_memory().zip(other.in_memory()) {
+                    Some((a, b)) => a == b,
+                    None => self.chunks().zip(other.chunks()).all(|(a, b)| a.is_ok() && a == b),
+                }
     }
 }
 

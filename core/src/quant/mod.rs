@@ -3,6 +3,7 @@
 pub mod activations;
 mod channels;
 mod encode;
+mod encodings;
 mod fit;
 mod fold;
 mod forms;
@@ -16,6 +17,7 @@ mod usage;
 mod weights;
 
 pub use encode::{Encoded, Fidelity, Keep, Residual, encode, encode_as, encode_half};
+pub use encodings::Encodings;
 pub use fit::fit;
 pub use fold::{FloatWeight, float_weight, fold};
 pub use forms::{WeightUse, runs_as, weight_uses};

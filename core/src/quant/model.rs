@@ -3,7 +3,8 @@
 use super::activations::{self, Ranges};
 use super::rewrite::Rewriter;
 use super::{
-    Encoded, Fidelity, Keep, Mode, Recipe, Resolution, Scopes, Storage, Task, float_weight, fold,
+    Encoded, Encodings, Fidelity, Keep, Mode, Recipe, Resolution, Scopes, Storage, Task,
+    float_weight, fold,
 };
 use crate::diagnostic::Result;
 use crate::edit::Editor;
@@ -38,7 +39,12 @@ pub fn quantize(
     ranges: Option<&Ranges>,
     progress: &mut dyn FnMut(f32),
 ) -> Result<Quantization> {
-    Plan::new(model, recipe, &Scopes::new(model))?.apply(model, ranges, progress)
+    Plan::new(model, recipe, &Scopes::new(model))?.apply(
+        model,
+        ranges,
+        &Encodings::default(),
+        progress,
+    )
 }
 
 impl Plan {
@@ -85,6 +91,7 @@ impl Plan {
         &self,
         model: &Model,
         ranges: Option<&Ranges>,
+        encodings: &Encodings,
         progress: &mut dyn FnMut(f32),
     ) -> Result<Quantization> {
         let static_ops: Vec<_> = (self.resolution.choices.iter())
@@ -97,7 +104,7 @@ impl Plan {
             fail!("static quantization needs samples, to measure the ranges of activations");
         }
         let mut tasks = self.tasks(model);
-        let encoded = encode_all(model, &mut tasks, progress)?;
+        let encoded = encode_all(model, &mut tasks, encodings, progress)?;
         let quantized = self.rewrite(model, tasks.iter().zip(&encoded));
         let untouched = self.untouched(model, &tasks).filter(|_| static_ops.is_empty());
         let fidelities = encoded.into_iter().map(|encoded| Some(encoded?.fidelity));
@@ -110,8 +117,13 @@ impl Plan {
         if let Some(ranges) = ranges.filter(|_| !static_ops.is_empty()) {
             let mut editor = Editor::new(result.model);
             fold(&mut editor, static_ops.iter().map(|op| op.0));
-            let applied =
-                activations::apply(&mut editor, &static_ops, ranges, self.resolution.ends)?;
+            let applied = activations::apply(
+                &mut editor,
+                &static_ops,
+                ranges,
+                self.resolution.ends,
+                encodings,
+            )?;
             (result.model, result.left_float) = (editor.finish(), applied.left_float);
             let measured: FxHashMap<_, _> = (applied.weights.into_iter())
                 .map(|(op, operand, encoded)| ((op, operand), encoded.fidelity))
@@ -151,6 +163,7 @@ impl Plan {
 fn encode_all(
     model: &Model,
     tasks: &mut [Task],
+    encodings: &Encodings,
     progress: &mut dyn FnMut(f32),
 ) -> Result<Vec<Option<Encoded>>> {
     /// Beyond this, weights are rounded a second time as they are written rather than held.
@@ -169,7 +182,7 @@ fn encode_all(
         }
         let encode = |(task, keep): (&Task, Keep)| {
             let name = model[task.key.weight].name.as_deref().unwrap_or("a weight");
-            let encoded = if is_ours(task) { task.encode(keep) } else { Ok(None) };
+            let encoded = if is_ours(task) { encodings.of_task(task, keep) } else { Ok(None) };
             encoded.map_err(|error| error.within(name))
         };
         encoded.extend(batch.into_par_iter().map(encode).collect::<Result<Vec<_>>>()?);

@@ -38,6 +38,12 @@ pub struct Key {
     declared_by: Option<OpId>,
 }
 
+impl Key {
+    pub(super) fn integers(weight: ValueId, encoding: Encoding, axis: usize) -> Self {
+        Self { weight, storage: Storage::Integers(encoding), axis, declared_by: None }
+    }
+}
+
 #[derive(Clone)]
 pub struct Task {
     pub key: Key,

@@ -12,6 +12,7 @@ use crate::exec::tensor::count;
 use crate::exec::walk::{View, copy};
 use crate::exec::{Tensor, edge};
 use crate::{fail, limits};
+use std::sync::Arc;
 
 struct Filter {
     /// Along each spatial axis.
@@ -46,14 +47,14 @@ pub fn prepare_2d(operands: &Operands) -> Result<Prepared> {
     }
     let bias = weights::bias(operands, [0, 1, 2], outputs)?;
     if groups == 1 && [height, width] == [3, 3] && suits_winograd(operands, outputs, depth) {
-        return Ok(Box::new(winograd::Filter::new(filter.floats()?, [outputs, depth], bias)?));
+        return Ok(Arc::new(winograd::Filter::new(filter.floats()?, [outputs, depth], bias)?));
     }
     let size = [outputs / groups, height * width * depth];
     let pack = |(group, values)| {
         Packed::new(values, size, Layout::Columns, bias.get(group * size[0]..).unwrap_or_default())
     };
     let groups = filter.floats()?.chunks(size[0] * size[1]).enumerate().map(pack);
-    Ok(Box::new(Filter {
+    Ok(Arc::new(Filter {
         sizes: vec![height, width],
         depth,
         groups: groups.collect::<Result<_>>()?,
@@ -66,7 +67,7 @@ pub fn prepare_3d(operands: &Operands) -> Result<Prepared> {
     let bias = weights::bias(operands, [0, 1, 2], outputs)?;
     let size = [outputs, frames * height * width * depth];
     let groups = vec![Packed::new(filter.floats()?, size, Layout::Rows, &bias)?];
-    Ok(Box::new(Filter { sizes: vec![frames, height, width], depth, groups }))
+    Ok(Arc::new(Filter { sizes: vec![frames, height, width], depth, groups }))
 }
 
 pub fn conv_2d(call: &mut Call) -> Result<Tensor> {
@@ -190,7 +191,7 @@ pub fn prepare_depthwise(operands: &Operands) -> Result<Prepared> {
     let mut bias = weights::bias(operands, [0, 1, 2], channels)?;
     bias.resize(channels, 0.0);
     let filter = depthwise::Filter { weights: filter.floats()?.to_vec(), bias };
-    Ok(Box::new(Depthwise { size: [height, width], filter }))
+    Ok(Arc::new(Depthwise { size: [height, width], filter }))
 }
 
 pub fn depthwise(call: &mut Call) -> Result<Tensor> {

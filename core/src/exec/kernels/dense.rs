@@ -9,6 +9,7 @@ use crate::exec::math::Bounds;
 use crate::exec::math::gemm::{Layout, Packed};
 use crate::exec::walk::{View, broadcast_shape, walk};
 use crate::{fail, limits};
+use std::sync::Arc;
 
 pub fn prepare(operands: &Operands) -> Result<Prepared> {
     if operands.text("weights_format").starts_with("SHUFFLED") {
@@ -18,7 +19,7 @@ pub fn prepare(operands: &Operands) -> Result<Prepared> {
     let depth @ 1.. = weights.last_size() else { fail!("its weights are empty") };
     let columns = weights.len() / depth;
     let bias = weights::bias(operands, [0, 1, 2], columns)?;
-    Ok(Box::new(Packed::new(weights.floats()?, [columns, depth], Layout::Columns, &bias)?))
+    Ok(Arc::new(Packed::new(weights.floats()?, [columns, depth], Layout::Columns, &bias)?))
 }
 
 pub fn fully_connected(call: &mut Call) -> Result<Tensor> {
@@ -67,7 +68,7 @@ pub fn prepare_batches(operands: &Operands) -> Result<Prepared> {
     let matrices = right.floats()?.chunks((first * second).max(1));
     let matrices =
         matrices.map(|values| Packed::new(values, size, layout, &[])).collect::<Result<_>>()?;
-    Ok(Box::new(Batches { shape: shape.to_vec(), columns: size[0], depth: size[1], matrices }))
+    Ok(Arc::new(Batches { shape: shape.to_vec(), columns: size[0], depth: size[1], matrices }))
 }
 
 pub fn batch_matmul(call: &mut Call) -> Result<Tensor> {

@@ -12,6 +12,7 @@ use crate::fail;
 use crate::quant::Grid;
 use crate::tflite::INTERMEDIATES;
 use rten_simd::SimdUnaryOp;
+use std::sync::Arc;
 
 /// Gates are numbered as their operands are ordered.
 const INPUT: usize = 0;
@@ -260,7 +261,7 @@ impl Lstm {
 }
 
 pub fn prepare(operands: &Operands) -> Result<Prepared> {
-    Ok(Box::new(Lstm::new(operands, 1, 18, Some(20))?))
+    Ok(Arc::new(Lstm::new(operands, 1, 18, Some(20))?))
 }
 
 pub fn lstm(call: &mut Call) -> Result<Tensor> {
@@ -269,7 +270,7 @@ pub fn lstm(call: &mut Call) -> Result<Tensor> {
 }
 
 pub fn prepare_bidirectional(operands: &Operands) -> Result<Prepared> {
-    Ok(Box::new([Lstm::new(operands, 1, 35, None)?, Lstm::new(operands, 18, 37, None)?]))
+    Ok(Arc::new([Lstm::new(operands, 1, 35, None)?, Lstm::new(operands, 18, 37, None)?]))
 }
 
 pub fn bidirectional(call: &mut Call) -> Result<Vec<Tensor>> {

@@ -8,6 +8,7 @@ use crate::diagnostic::Result;
 use crate::exec::call::{Call, Operands, Prepared};
 use crate::exec::{Tensor, edge};
 use crate::fail;
+use std::sync::Arc;
 
 /// An op's input as time steps, each of which has a row for every batch.
 pub struct Sequence {
@@ -124,7 +125,7 @@ impl Rnn {
 }
 
 pub fn prepare_rnn(operands: &Operands) -> Result<Prepared> {
-    Ok(Box::new(Rnn::new(operands, 1)?))
+    Ok(Arc::new(Rnn::new(operands, 1)?))
 }
 
 pub fn rnn(call: &mut Call) -> Result<Tensor> {
@@ -133,7 +134,7 @@ pub fn rnn(call: &mut Call) -> Result<Tensor> {
 }
 
 pub fn prepare_bidirectional_rnn(operands: &Operands) -> Result<Prepared> {
-    Ok(Box::new([Rnn::new(operands, 1)?, Rnn::new(operands, 5)?]))
+    Ok(Arc::new([Rnn::new(operands, 1)?, Rnn::new(operands, 5)?]))
 }
 
 pub fn bidirectional_rnn(call: &mut Call) -> Result<Vec<Tensor>> {
@@ -158,7 +159,7 @@ pub fn prepare_svdf(operands: &Operands) -> Result<Prepared> {
     }
     let mut bias = super::weights::bias(operands, [4, 2, 3], filters / rank)?;
     bias.resize(filters / rank, 0.0);
-    Ok(Box::new(Svdf { features, time, bias }))
+    Ok(Arc::new(Svdf { features, time, bias }))
 }
 
 pub fn svdf(call: &mut Call) -> Result<Tensor> {

@@ -10,6 +10,7 @@ use crate::exec::math::Bounds;
 use crate::exec::math::gemm::{Layout, Packed};
 use crate::exec::tensor::{count, sizes};
 use crate::{fail, limits};
+use std::sync::Arc;
 
 struct Transposed {
     /// Output channels, height and width.
@@ -26,7 +27,7 @@ pub fn prepare(operands: &Operands) -> Result<Prepared> {
         Packed::new(by_tap.floats()?, [height * width * outputs, depth], Layout::Columns, &[])?;
     let mut bias = weights::bias(operands, [2, 1, 3], outputs)?;
     bias.resize(outputs, 0.0);
-    Ok(Box::new(Transposed { size: [outputs, height, width], spread, bias }))
+    Ok(Arc::new(Transposed { size: [outputs, height, width], spread, bias }))
 }
 
 /// TFLite Micro goes by the result's type, so its models may leave the operand as zeros.

@@ -15,7 +15,7 @@ use crate::ops::is_f32;
 pub use ranges::{Io, Parameters, Range, Ranges, Span};
 pub use select::{data_operands, operand_named};
 
-use super::{Activations, Encoded, Encoding, Mode, float_weight, weight_uses};
+use super::{Activations, Encoded, Encoding, Encodings, Mode, float_weight, weight_uses};
 use crate::diagnostic::Result;
 use crate::edit::{Editor, Place};
 use crate::ir::{Attr, BlockId, OpId, Scalar, ValueId};
@@ -35,6 +35,7 @@ pub struct Applied {
 struct Pass<'p> {
     editor: &'p mut Editor,
     ranges: &'p Ranges,
+    encodings: &'p Encodings,
     demands: FxHashMap<ValueId, Parameters>,
     /// The values that this pass has quantized.
     held: FxHashMap<ValueId, Parameters>,
@@ -51,6 +52,7 @@ pub fn apply(
     asked: &[(OpId, Encoding, Activations)],
     ranges: &Ranges,
     ends: [Option<Mode>; 2],
+    encodings: &Encodings,
 ) -> Result<Applied> {
     let io = ends.map(|end| match (ranges.io, end) {
         (None, Some(Mode::Static(_, activations))) => Io::of(activations),
@@ -63,7 +65,8 @@ pub fn apply(
     let Selection { steps, left_float, .. } = selection;
     let applied = Applied { left_float, weights: Vec::new() };
     let (held, copies, shared_weights) = Default::default();
-    let mut pass = Pass { editor, ranges, demands, held, copies, shared_weights, applied };
+    let mut pass =
+        Pass { editor, ranges, encodings, demands, held, copies, shared_weights, applied };
     for owner in all {
         let io = if ranges.entries.contains(&owner) { io } else { [Io::Float; 2] };
         for block in pass.editor[owner].blocks().collect::<Vec<_>>() {

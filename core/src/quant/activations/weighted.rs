@@ -7,7 +7,7 @@ use crate::diagnostic::{Error, Result};
 use crate::edit::Place;
 use crate::fail;
 use crate::ir::{Constant, Data, Granularity, OpId, Quantized, Scales, Type, ValueId};
-use crate::quant::{Encoded, Encoding, Grouping, Keep, encode, encode_as, float_weight};
+use crate::quant::{Encoded, Encoding, Grouping, Keep, encode_as, float_weight};
 use std::sync::Arc;
 
 /// XNNPACK refuses to scale a sum of products up by 256 or more.
@@ -75,7 +75,9 @@ impl Pass<'_> {
         let (stored, values) = self.constant_at(id, operand)?;
         let key = (stored, encoding, axis);
         if !self.shared_weights.contains_key(&key) {
-            let encoded = encode(&values, encoding, axis, Keep::Bytes)
+            let encoded = self
+                .encodings
+                .of_weight((self.editor.original(stored), &values), encoding, axis)
                 .map_err(|error| self.about(stored, error))?;
             let tensor = self.store(stored, &encoded)?;
             self.shared_weights.insert(key, (tensor, encoded));

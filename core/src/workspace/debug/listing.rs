@@ -92,7 +92,7 @@ impl Reporter<'_> {
         let remedy = |remedy: &Remedy| RemedyListing {
             fix: fix(&remedy.fixes),
             ops_changed: remedy.ops_changed(),
-            sqnr_db: remedy.score.db(),
+            sqnr_db: remedy.db,
         };
         let (workspace, model) = (self.workspace, &self.workspace.model);
         let layer = |layer: &Layer| {

@@ -11,7 +11,7 @@ pub use words::{brief, describe_fixes, fix_flags, quality};
 use super::Workspace;
 use crate::accuracy::{
     Calibration, Diagnosis, Evidence, Fix, Measurement, Names, Part, Prepared, Runner, Score,
-    Setup, Tuning, WHOLE, search,
+    Scorer, Setup, Tuning, WHOLE, search,
 };
 use crate::diagnostic::Result;
 use crate::ir::Model;
@@ -44,7 +44,8 @@ pub struct Measured {
 /// One worker's part of the third pass.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Ranked {
-    pub scores: Vec<(usize, Score)>,
+    /// Each trial's position, and its output's quality in dB.
+    pub scores: Vec<(usize, f64)>,
     /// Without the fixes, if there are any.
     pub unfixed: Option<Effect>,
 }
@@ -164,7 +165,13 @@ impl Workspace {
         part: Part,
         progress: Progress,
     ) -> Result<Ranked> {
-        let scores = runner.try_all(&evidence.trials().0, part, progress)?;
+        let baseline = runner.baseline()?.map(|made| made.model);
+        let scores = Scorer::new(runner, baseline.as_ref())?.try_all(
+            &evidence.trials().0,
+            evidence.measurement,
+            part,
+            progress,
+        )?;
         let mut ranked = Ranked { scores, unfixed: None };
         if part.0 + 1 == part.1 && !runner.setup.tuning.fixes.is_empty() && runner.against.is_none()
         {

@@ -161,9 +161,8 @@ impl<'r> Reporter<'r> {
         match &self.diagnosis.overflow {
             Some(_) if self.evidence.setup.is_fp16() => {}
             Some((layer, in_fp16)) => {
-                let result = in_fp16.as_ref().map(|score| {
-                    format!(", which leaves its output {}", quality(Some(score.db())))
-                });
+                let result =
+                    in_fp16.map(|db| format!(", which leaves its output {}", quality(Some(db))));
                 let text = format!("In fp16 the model overflows{}.", result.unwrap_or_default());
                 blocks.push(Block::text(Tone::Warning, text));
                 blocks.push(self.card(layer, apply, self.culprit().is_none()));
@@ -181,8 +180,7 @@ impl<'r> Reporter<'r> {
         let cause = layer.cause.as_ref().map(|cause| cause.message.clone()).unwrap_or_default();
         let mut blocks = vec![Block::Item(title, cause, Some(self.go_to(layer.op)))];
         for (position, remedy) in layer.remedies.iter().take(2).enumerate() {
-            let (after, lead) =
-                (remedy.score.db(), if position == 0 { "To fix it," } else { "Or" });
+            let (after, lead) = (remedy.db, if position == 0 { "To fix it," } else { "Or" });
             let cost =
                 if remedy.ops_changed() == 0 { " Every op keeps its precision." } else { "" };
             let effect = format!(

@@ -14,7 +14,7 @@ use crate::ir::Model;
 use crate::panel::{Progress, Settings};
 use crate::place::report::coverage;
 use crate::quant::activations::Ranges;
-use crate::quant::{self, Mode, Plan, Recipe, Scopes};
+use crate::quant::{self, Encodings, Mode, Plan, Recipe, Scopes};
 use crate::{fail, tflite};
 use std::io::Write;
 
@@ -100,7 +100,8 @@ impl Workspace {
         let model = calibration.and_then(|calibration| calibration.model).unwrap_or(&self.model);
         let plan = self.plan_recipe(model, recipe, &Scopes::new(model), on_target)?;
         let ranges = calibration.map(|calibration| calibration.ranges);
-        let quantization = plan.apply(model, ranges, &mut |share| progress(0.9 * share))?;
+        let quantization =
+            plan.apply(model, ranges, &Encodings::default(), &mut |share| progress(0.9 * share))?;
         self.export_edited(&quantization.model, format, sink)?;
         let placement = on_target.then(|| self.placement_change(&quantization.model));
         progress(1.0);
