@@ -4,7 +4,9 @@
 //! merge, so the result does not depend on the order of the samples or on how they were shared.
 
 use crate::quant::activations::{Parameters, Span};
+use bytemuck::cast;
 use serde::{Deserialize, Serialize};
+use wide::{f32x4, i32x4};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Histogram {
@@ -34,6 +36,30 @@ pub fn ends(parameters: Parameters) -> Span {
     (real(least), real(greatest))
 }
 
+/// Calls `count` with each value's bin, counted from `first`, and its place in a group of four.
+/// A value that is not finite lies far past the last bin. Returns how many values are zero.
+#[inline(always)]
+fn each_bin(values: &[f32], inverse: f32, first: i32, mut count: impl FnMut(usize, usize)) -> u64 {
+    /// Adding this leaves the nearest whole number in the low bits of the sum.
+    const ROUNDER: f32 = 12_582_912.0;
+    let (rounder, origin) = (f32x4::splat(ROUNDER), i32x4::splat(ROUNDER.to_bits() as i32 + first));
+    let (inverse, mut zeros) = (f32x4::splat(inverse), i32x4::ZERO);
+    let (whole, rest) = values.as_chunks::<4>();
+    let last = std::array::from_fn(|lane| rest.get(lane).copied().unwrap_or(f32::NAN));
+    // A mask that holds is -1.
+    let mut group = |values: &[f32; 4]| {
+        let values = f32x4::from(*values);
+        let (scaled, sum) = (values * inverse, values * inverse + rounder);
+        let rounded_up: i32x4 = cast(scaled.simd_lt(sum - rounder));
+        let bins: [u32; 4] = cast(cast::<_, i32x4>(sum) - origin + rounded_up);
+        (0..4).for_each(|lane| count(bins[lane] as usize, lane));
+        zeros -= cast::<_, i32x4>(values.simd_eq(f32x4::ZERO));
+    };
+    whole.iter().for_each(&mut group);
+    group(&last);
+    zeros.reduce_add() as u64
+}
+
 impl Histogram {
     fn width(&self) -> f64 {
         2f64.powi(self.exponent)
@@ -48,33 +74,24 @@ impl Histogram {
             .max(FINEST.into()) as i32;
         exponent += i32::from(bin(span.1, exponent) - bin(span.0, exponent) >= bins as i32);
         self.cover(exponent, bin(span.0, exponent), bin(span.1, exponent));
-        let (inverse, zeros) =
-            (self.width().recip() as f32, values.iter().filter(|&&x| x == 0.0).count());
-        // Four tallies, so that a run of equal values does not wait on one counter.
-        let slots = self.counts.len() + 1;
-        let mut tallies = vec![[0u32; 4]; if values.len() > 4 * slots { slots } else { 0 }];
-        let (first, beyond) = (self.first, self.counts.len());
-        let place = |value: f32| {
-            let scaled = value * inverse;
-            let floor = (scaled as i32).wrapping_sub(i32::from(scaled < scaled as i32 as f32));
-            if value.is_finite() {
-                (floor.wrapping_sub(first) as usize).min(beyond)
-            } else {
-                beyond
+        let (inverse, first) = (self.width().recip() as f32, self.first);
+        let zeros = if values.len() > 4 * self.counts.len() {
+            // Four tallies, so that a run of equal values does not wait on one counter.
+            let mut tallies = vec![[0u32; 4]; self.counts.len()];
+            let zeros = each_bin(values, inverse, first, |bin, lane| {
+                _ = tallies.get_mut(bin).map(|tally| tally[lane] += 1)
+            });
+            for (count, tally) in self.counts.iter_mut().zip(tallies) {
+                *count += tally.into_iter().map(u64::from).sum::<u64>();
             }
+            zeros
+        } else {
+            each_bin(values, inverse, first, |bin, _| {
+                _ = self.counts.get_mut(bin).map(|count| *count += 1)
+            })
         };
-        let (whole, rest) =
-            if tallies.is_empty() { (&[][..], values) } else { values.as_chunks::<4>() };
-        for group in whole {
-            (0..4).for_each(|lane| tallies[place(group[lane])][lane] += 1);
-        }
-        for (count, tally) in self.counts.iter_mut().zip(tallies) {
-            *count += tally.into_iter().map(u64::from).sum::<u64>();
-        }
-        rest.iter()
-            .for_each(|&value| _ = self.counts.get_mut(place(value)).map(|count| *count += 1));
-        self.counts[-self.first as usize] -= zeros as u64;
-        self.zeros += zeros as u64;
+        self.counts[-first as usize] -= zeros;
+        self.zeros += zeros;
     }
 
     /// Grows to hold the bins from `first` to `last` of this width.
