@@ -160,8 +160,8 @@ FLOAT_OPS = {
 OPS = INTEGER_OPS | ONLY_INT8_OPS | FLOAT_OPS
 
 
-def single_op(case, output_shape=()):
-    (operands, options), b, inputs = OPS[case], Builder(), []
+def single_op(kind, operands, options, output_shape=()):
+    b, inputs = Builder(), []
 
     def operand(spec):
         if isinstance(spec, tuple):
@@ -169,23 +169,28 @@ def single_op(case, output_shape=()):
             return inputs[-1]
         return -1 if spec is None else b.constant(f"c{len(b.graph.tensors)}", spec)
 
-    kind = case.split()[0]
     output = b.op(kind, [operand(spec) for spec in operands], b.tensor("y", output_shape), options)
     b.model.operatorCodes[0].version = {"BROADCAST_TO": 2}.get(kind, 1)
     return b.finish(inputs, [output])
 
 
-def op_and_samples(case, folder, magnitudes=(1, 2)):
-    low = 0.2 if case in ["LOG", "RSQRT", "SQRT"] else -1
-    rng = np.random.default_rng(0)
-    shapes = [spec for spec in OPS[case][0] if isinstance(spec, tuple)]
-    inputs = [
-        (size * rng.uniform(low, 1.5, (4, *shape))).astype(np.float32)
-        for shape, size in zip(shapes, magnitudes, strict=False)
-    ]
-    source, _ = save(folder, single_op(case))
+def op_and_samples_of(kind, operands, options, folder, draw):
+    """`draw` gives an input's samples, from its position and its shape."""
+    shapes = [spec for spec in operands if isinstance(spec, tuple)]
+    inputs = [draw(*place).astype(np.float32) for place in enumerate(shapes)]
+    source, _ = save(folder, single_op(kind, operands, options))
     expected = predict(source, *inputs, resolver=RESOLVERS[1])
-    return *save(folder, single_op(case, expected.shape[1:]), *inputs), inputs, expected
+    model = single_op(kind, operands, options, expected.shape[1:])
+    return *save(folder, model, *inputs), inputs, expected
+
+
+def op_and_samples(case, folder, magnitudes=(1, 2)):
+    low, rng = 0.2 if case in ["LOG", "RSQRT", "SQRT"] else -1, np.random.default_rng(0)
+
+    def draw(position, shape):
+        return magnitudes[position] * rng.uniform(low, 1.5, (4, *shape))
+
+    return op_and_samples_of(case.split()[0], *OPS[case], folder, draw)
 
 
 @pytest.mark.parametrize("preset", PRESETS)
@@ -334,7 +339,7 @@ def test_a_recipe_can_ask_for_int4_weights_and_integer_ends(tmp_path):
 
 def test_percentile_and_least_error_ranges_match_numpy(tmp_path):
     inputs = np.random.default_rng(0).laplace(size=(2000, *X)).astype(np.float32)
-    source, samples = save(tmp_path, single_op("RESHAPE", (64,)), inputs)
+    source, samples = save(tmp_path, single_op("RESHAPE", *OPS["RESHAPE"], (64,)), inputs)
 
     def covered(*flags):
         target, _ = quantize(source, samples, tmp_path, "--io-type", "int8", *flags)

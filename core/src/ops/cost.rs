@@ -7,6 +7,11 @@ pub fn multiply_accumulates(model: &Model, op: &Op) -> u64 {
     count(model, op).unwrap_or(0)
 }
 
+/// Of an op with weights: it multiplies by them, and does not only look them up.
+pub fn multiplies(op: &Op) -> bool {
+    !matches!(op.name.as_str(), "tfl.gather" | "tfl.embedding_lookup")
+}
+
 fn count(model: &Model, op: &Op) -> Option<u64> {
     let shape = |index: usize| model[*op.operands.get(index)?].ty.shape();
     let product = |sizes: &[i64]| {

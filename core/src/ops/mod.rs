@@ -10,7 +10,7 @@ mod precision;
 mod version;
 
 pub use builtins::{Builtin, Operand, builtin};
-pub use cost::multiply_accumulates;
+pub use cost::{multiplies, multiply_accumulates};
 pub use device::declared_devices;
 pub use flow::*;
 pub use integer::{IntegerKernel, Scaling, WeightBits, integer_kernel, weight_bits};

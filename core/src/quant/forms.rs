@@ -1,8 +1,10 @@
 //! Which operands are weights, and the forms of them that LiteRT's kernels run.
 
-use super::{Encoding, Grouping, Mode, float_weight};
+use super::{Encoding, Grouping, Mode, float_weight, sums};
 use crate::diagnostic::Result;
+use crate::format::count;
 use crate::ir::{Model, Op, Type, ValueId};
+use crate::ops::is_recurrent;
 use crate::{fail, ops};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,8 +42,6 @@ pub fn encoded_operands(model: &Model, op: &Op, mode: Mode) -> Vec<(usize, usize
 fn is_peephole(operand: &ops::Operand) -> bool {
     operand.role.contains("cell_to_")
 }
-
-use ops::is_recurrent;
 
 /// The hybrid kernel has the option, which keeps one more bit of an input that is never negative.
 pub fn quantizes_input_asymmetrically(op: &Op) -> bool {
@@ -95,6 +95,9 @@ pub fn judge(model: &Model, op: &Op, mode: Mode) -> Option<Verdict> {
             Verdict::Runs(Mode::WeightOnly(encoding))
         }
         (Mode::Dynamic(encoding), Some(weight)) => match hybrid(model, op, weight, encoding) {
+            Ok(_) if !is_blockwise && let Some(reason) = overflow(model, op, encoding) => {
+                Verdict::Instead(Mode::WeightOnly(encoding), reason)
+            }
             Ok(encoding) => Verdict::Runs(Mode::Dynamic(encoding)),
             Err(reason) if encoding.bits == 8 && !is_blockwise => {
                 Verdict::Instead(Mode::WeightOnly(encoding), reason.to_string())
@@ -172,6 +175,16 @@ fn hybrid(model: &Model, op: &Op, weight: &Type, encoding: Encoding) -> Result<E
         _ => {}
     }
     Ok(encoding)
+}
+
+/// The reason, if some input could overflow the hybrid kernel's 32-bit sums.
+fn overflow(model: &Model, op: &Op, encoding: Encoding) -> Option<String> {
+    // XNNPACK leaves the int4 convolution to a kernel that also adds up its weights, in 16 bits.
+    let is_narrow = encoding.bits < 8 && op.name == "tfl.conv_2d";
+    let (length, most) = (sums::length(model, op), if is_narrow { 1 } else { 2 } * sums::SHORT);
+    (length > most).then(|| {
+        format!("it adds up {} products, which can overflow LiteRT's hybrid kernel", count(length))
+    })
 }
 
 /// The kernel finds a row's scale and sum as if each operand had only one batch dimension, and

@@ -12,6 +12,7 @@ mod model;
 mod recipe;
 mod rewrite;
 mod scheme;
+mod sums;
 mod tasks;
 mod usage;
 mod weights;

@@ -1,31 +1,56 @@
 //! The sizes and ranges at which LiteRT's integer kernels load, but overflow.
 
-use super::ranges::Ranges;
+use super::ranges::{Parameters, Ranges};
+use super::select::{Step, span_of};
 use crate::format::count;
-use crate::ir::{Model, Op};
-use crate::ops;
+use crate::ir::{Model, Op, ValueId};
+use crate::ops::{self, Scaling};
+use crate::quant::sums::{self, Sums};
+use crate::quant::{float_weight, weight_uses};
 
-/// The int16 kernels add in 32 bits.
+/// The kernels add in 32 bits.
+const MOST_AVERAGED_INT8: u64 = 1 << 23;
 const MOST_AVERAGED_INT16: u64 = 1 << 16;
+const MOST_SQUARED_INT8: u64 = 1 << 15;
+/// The reference kernel's sum of exponentials has 12 integer bits.
+const LONGEST_LOG_SOFTMAX: u64 = 1 << 12;
 /// XNNPACK's int8 sum along the last axes is wrong on x86 from a little above this.
 const LONGEST_INT8_ROW: u64 = 1 << 13;
 /// The int16 `tanh` and `logistic` multiply their input by 12,288 times its scale, in 32 bits.
 const LARGEST_SQUASHED: f32 = 1e5;
+/// From here on, the multiplier that scales a 16x8 kernel's 64-bit sum rounds to zero.
+const LARGEST_WIDE_SUM: u64 = 1 << 46;
 
-/// The reason, if the op's kernel for so many bits could overflow.
-pub fn check(model: &Model, op: &Op, bits: u32, ranges: &Ranges) -> Result<(), String> {
+/// The reason, if the op's kernel could overflow.
+pub fn check(model: &Model, op: &Op, step: Step, ranges: &Ranges) -> Result<(), String> {
+    let bits = step.activations.bits;
     let at_most = |found: Option<u64>, most: u64| match found.filter(|&found| found > most) {
         Some(found) => {
-            Err(format!("it averages {} values, which overflows in int{bits}", count(found)))
+            Err(format!("it adds up {} values, which can overflow in int{bits}", count(found)))
         }
         None => Ok(()),
     };
+    let most_averaged = if bits == 8 { MOST_AVERAGED_INT8 } else { MOST_AVERAGED_INT16 };
+    let row = || Some(model[*op.operands.first()?].ty.shape()?.last()?.unsigned_abs());
     match (op.name.as_str(), bits) {
-        ("tfl.mean", 8) => at_most(averaged(model, op, true), LONGEST_INT8_ROW),
-        ("tfl.mean", _) => at_most(averaged(model, op, false), MOST_AVERAGED_INT16),
-        ("tfl.average_pool_2d", 16) => {
+        ("tfl.mean", _) => {
+            at_most(averaged(model, op, true).filter(|_| bits == 8), LONGEST_INT8_ROW)?;
+            at_most(averaged(model, op, false), most_averaged)
+        }
+        ("tfl.average_pool_2d", _) => {
             let window = op.int("filter_height").zip(op.int("filter_width"));
-            at_most(window.map(|(h, w)| h.saturating_mul(w).unsigned_abs()), MOST_AVERAGED_INT16)
+            at_most(window.map(|(h, w)| h.saturating_mul(w).unsigned_abs()), most_averaged)
+        }
+        ("tfl.l2_normalization", _) => at_most(row(), MOST_SQUARED_INT8),
+        ("tfl.log_softmax", _) => at_most(row(), LONGEST_LOG_SOFTMAX),
+        ("tfl.softmax", _) => {
+            let half_step = if bits == 8 { 1.0 / 512.0 } else { 1.0 / 65536.0 };
+            match op.results.first().and_then(|result| ranges.values.get(result)) {
+                Some(range) if range.seen.1 < half_step => {
+                    Err(format!("all of its results would round to zero in int{bits}"))
+                }
+                _ => Ok(()),
+            }
         }
         ("tfl.tanh" | "tfl.logistic", 16) => {
             let range = op.operands.first().and_then(|input| ranges.values.get(input));
@@ -35,8 +60,47 @@ pub fn check(model: &Model, op: &Op, bits: u32, ranges: &Ranges) -> Result<(), S
                 None => Ok(()),
             }
         }
-        _ => Ok(()),
+        ("tfl.batch_matmul", _) => {
+            /// For inputs that give larger results than any sample.
+            const HEADROOM: f64 = 4.0;
+            let most = if bits == 8 { 1 << 31 } else { LARGEST_WIDE_SUM } as f64 / HEADROOM;
+            match largest_sum_seen(model, op, step, ranges).is_some_and(|sum| sum > most) {
+                true => Err(format!("its sums of products can overflow in int{bits}")),
+                false => Ok(()),
+            }
+        }
+        (_, 8) => {
+            let is_long = |&length: &u64| length > sums::SHORT && !can_widen(model, op, step);
+            at_most(Some(sums::length(model, op)).filter(is_long), 0)
+        }
+        _ => at_most(Some(sums::length(model, op)), LARGEST_WIDE_SUM >> (15 + 7)),
     }
+}
+
+/// Whether coarser weights can keep the sums in 32 bits, and are still fine enough.
+fn can_widen(model: &Model, op: &Op, step: Step) -> bool {
+    const FEWEST_LEVELS: f64 = 15.0;
+    let sums = || {
+        let weight = weight_uses(model, op).next()?;
+        Sums::of(&float_weight(model, op.operands[weight.operand])?.values, weight.axis).ok()
+    };
+    step.scaling == Scaling::Weighted
+        && step.weights.bits == 8
+        && sums().is_some_and(|sums| sums.leave(FEWEST_LEVELS))
+}
+
+/// In steps of both operands. No activation is fused, so the result's range tells it.
+fn largest_sum_seen(model: &Model, op: &Op, step: Step, ranges: &Ranges) -> Option<f64> {
+    let scale = |value: ValueId| {
+        let parameters = match float_weight(model, value) {
+            Some(weight) => Parameters::covering(span_of(&weight.values).ok()?, step.activations),
+            None => ranges.values.get(&value)?.parameters(step.activations),
+        };
+        Some(f64::from(parameters.scale))
+    };
+    let (&[left, right], result) = (&*op.operands, op.results.first()?) else { return None };
+    let (min, max) = ranges.values.get(result)?.seen;
+    Some(f64::from(max.max(-min)) / (scale(left)? * scale(right)?))
 }
 
 /// How many values a mean adds up: in all, or only along its input's last axes.

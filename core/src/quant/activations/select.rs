@@ -89,9 +89,7 @@ impl Selection {
                 false => selection.judge(model, id, weights, activations, ranges),
             };
             match verdict {
-                Ok(scaling) => {
-                    _ = selection.steps.insert(id, Step { scaling, weights, activations })
-                }
+                Ok(step) => _ = selection.steps.insert(id, step),
                 Err(reason) => selection.left_float.push((id, reason)),
             }
         }
@@ -104,10 +102,10 @@ impl Selection {
         model: &Model,
         id: OpId,
         weights: Encoding,
-        Activations { bits, .. }: Activations,
+        activations: Activations,
         ranges: &Ranges,
-    ) -> Result<Scaling, String> {
-        let op = &model[id];
+    ) -> Result<Step, String> {
+        let (op, bits) = (&model[id], activations.bits);
         let kernel = ops::integer_kernel(&op.name);
         let Some(scaling) = kernel
             .filter(|kernel| bits == 8 || (bits == 16 && kernel.has_int16))
@@ -155,7 +153,8 @@ impl Selection {
         for &result in op.results.iter().filter(|&&result| is_f32(model, result)) {
             check_range(ranges, result)?;
         }
-        overflow::check(model, op, bits, ranges)?;
+        let step = Step { scaling, weights, activations };
+        overflow::check(model, op, step, ranges)?;
         let narrowest = ops::weight_bits(op);
         let narrowest = if bits == 8 { narrowest.int8 } else { narrowest.int16 };
         match scaling {
@@ -168,11 +167,11 @@ impl Selection {
                 "LiteRT has no int{bits} kernel for it with int{} weights",
                 weights.bits
             )),
-            Scaling::Lstm | Scaling::Svdf => recurrent::check(model, id, ranges).map(|()| scaling),
+            Scaling::Lstm | Scaling::Svdf => recurrent::check(model, id, ranges).map(|()| step),
             _ if op.name == "tfl.div" && !has_safe_divisor(model, op) => {
                 Err("its divisor could round to zero, on which the integer kernel fails".into())
             }
-            _ => Ok(scaling),
+            _ => Ok(step),
         }
     }
 

@@ -7,6 +7,7 @@ use crate::diagnostic::{Error, Result};
 use crate::edit::Place;
 use crate::fail;
 use crate::ir::{Constant, Data, Granularity, OpId, Quantized, Scales, Type, ValueId};
+use crate::quant::sums::{self, Sums};
 use crate::quant::{Encoded, Encoding, Grouping, Keep, encode_as, float_weight};
 use std::sync::Arc;
 
@@ -37,8 +38,10 @@ impl Pass<'_> {
         let encoding = Encoding { symmetric: true, ..step.weights };
         let bias_bits = if step.activations.bits > 8 { 64 } else { 32 };
         let bias = operand_named(self.editor, &self.editor[id], "bias");
-        let scales =
-            self.weights(id, 1, encoding, axis, bias.map(|bias| (bias, input.scale, bias_bits)))?;
+        let is_long = bias_bits == 32 && sums::length(self.editor, &self.editor[id]) > sums::SHORT;
+        let sums = is_long.then(|| Sums::of(&self.constant_at(id, 1)?.1, axis)).transpose()?;
+        let guarded = bias.map(|bias| (bias, input.scale, bias_bits));
+        let scales = self.weights(id, 1, encoding, axis, guarded, sums)?;
         let products: Vec<f64> =
             scales.iter().map(|scale| scale * f64::from(input.scale)).collect();
         let largest = products.iter().copied().fold(0.0, f64::max) as f32;
@@ -63,14 +66,16 @@ impl Pass<'_> {
     }
 
     /// Quantizes an operand and returns its scales. `bias` is its position, the input's scale and
-    /// its bits: a scale grows where the bias would otherwise fill over half of its integer.
-    pub(super) fn weights(
+    /// its bits: a scale grows where the bias would otherwise fill over half of its integer,
+    /// or where it and the `sums` would overflow.
+    fn weights(
         &mut self,
         id: OpId,
         operand: usize,
         encoding: Encoding,
         axis: usize,
         bias: Option<(usize, f32, u32)>,
+        sums: Option<Sums>,
     ) -> Result<Vec<f64>> {
         let (stored, values) = self.constant_at(id, operand)?;
         let key = (stored, encoding, axis);
@@ -83,18 +88,25 @@ impl Pass<'_> {
             self.shared_weights.insert(key, (tensor, encoded));
         }
         let (mut tensor, mut encoded) = self.shared_weights[&key].clone();
+        let (mut scales, mut biases) = (scales_of(&encoded).to_vec(), Vec::new());
+        let mut widen = |least: &mut dyn Iterator<Item = f64>| {
+            for (channel, least) in (0..scales.len()).cycle().zip(least) {
+                scales[channel] = scales[channel].max(least);
+            }
+        };
         if let Some((bias, input_scale, bits)) = bias {
+            let floats = self.constant_at(id, bias)?.1.floats()?;
+            biases.extend(floats.iter().map(|bias| f64::from(bias.abs()) / f64::from(input_scale)));
             // The int64 kernels keep 48 bits of the sum.
-            let room = 2f64.powi(bits.min(48) as i32 - 2) * f64::from(input_scale);
-            let mut scales = scales_of(&encoded).to_vec();
-            let (biases, count) = (self.constant_at(id, bias)?.1.floats()?, scales.len());
-            for (channel, bias) in biases.into_iter().enumerate() {
-                scales[channel % count] = scales[channel % count].max(f64::from(bias.abs()) / room);
-            }
-            if scales != scales_of(&encoded) {
-                encoded = encode_as(&values, &symmetric(encoding.bits, scales, axis), Keep::Bytes)?;
-                tensor = self.store(stored, &encoded)?;
-            }
+            let room = 2f64.powi(bits.min(48) as i32 - 2);
+            widen(&mut biases.iter().map(|bias| bias / room));
+        }
+        if let Some(sums) = sums {
+            widen(&mut sums.least_scales(|channel| biases.get(channel).copied().unwrap_or(0.0)));
+        }
+        if scales != scales_of(&encoded) {
+            encoded = encode_as(&values, &symmetric(encoding.bits, scales, axis), Keep::Bytes)?;
+            tensor = self.store(stored, &encoded)?;
         }
         self.editor.set_operand(id, operand, tensor);
         let scales = scales_of(&encoded).to_vec();
@@ -112,7 +124,7 @@ impl Pass<'_> {
     ) -> Result<f64> {
         let encoding =
             Encoding { bits: 8, symmetric: true, grouping: Grouping::Tensor, ..step.weights };
-        Ok(self.weights(id, operand, encoding, 0, bias)?[0])
+        Ok(self.weights(id, operand, encoding, 0, bias, None)?[0])
     }
 
     /// Gives a constant operand these parameters.
