@@ -128,3 +128,47 @@ test("a link whose model is given up leaves no settings for the next file", asyn
     expect(await lens.legend()).toEqual({ GPU: 8, f32: 8 });
   }
 });
+
+test("a second job runs beside the first, and each has its own Cancel", async ({ lens, page }) => {
+  const lines = page.locator(".busy");
+  await lens.open(sample("shapes-outlier.tflite"));
+  await lens.tab("Accuracy");
+  await hold(page, "Calibrating", press(lens, "Run on the sample images"));
+  await press(lens, "Find the worst layer", "Export", "Model as .mlir", "Export", "Graph as SVG")();
+  await expect(lines).toContainText(["Calibrating", "Writing shapes-outlier.mlir", "Writing shapes-outlier.svg"]);
+  await expect(lines).toHaveCount(3);
+  await lines.nth(2).getByRole("button").click();
+  const downloads = [];
+  page.on("download", (download) => downloads.push(download.suggestedFilename()));
+  await page.evaluate(() => window.release());
+  await expect(lens.panel).toContainText("stem/conv is the problem");
+  await expect(lines).toHaveCount(0);
+  await expect.poll(() => downloads).toEqual(["shapes-outlier.mlir"]);
+});
+
+test("a run gives way to the same run with other settings", async ({ lens, page }) => {
+  await lens.open(sample("shapes-outlier.tflite"));
+  await lens.tab("Accuracy");
+  await lens.pick(sample("shapes-images.npy"), "Add samples");
+  await hold(page, "Calibrating", press(lens, "Find the worst layer"));
+  await lens.panel.getByLabel("Std").fill("1");
+  await lens.panel.getByLabel("Std").press("Enter");
+  await lens.button("Find the worst layer").click();
+  await expect(page.locator(".busy")).toHaveCount(1);
+  await page.evaluate(() => window.release());
+  await expect(lens.panel).toContainText("stem/conv is the problem");
+});
+
+test("another model lets a download finish, and says what it stops", async ({ lens, page }) => {
+  await lens.open(CNN);
+  await lens.tab("Accuracy");
+  await hold(page, "Calibrating", press(lens, "Quick look with random inputs"));
+  await press(lens, "Export", "Model as .mlir")();
+  await expect(page.locator(".busy")).toHaveCount(2);
+  await lens.open(layered(3));
+  await expect(page.locator(".notice").last()).toContainText("Calibrating was stopped, since another model opened.");
+  const download = page.waitForEvent("download");
+  await page.evaluate(() => window.release());
+  expect((await download).suggestedFilename()).toBe("shapes-cnn.mlir");
+  expect(String(await lens.download("Export", "Model as .mlir"))).toContain("layer_2/op_29");
+});

@@ -70,6 +70,12 @@ impl Session {
         (Setup { file_name: self.source.name.clone(), settings, attachments }, files)
     }
 
+    /// All that the user has chosen that a job's result can depend on.
+    pub(super) fn chosen(&self) -> (Settings, Vec<u32>) {
+        let own = self.attachments.iter().filter(|file| !file.is_derived);
+        (self.settings.choices.clone(), own.map(|file| file.id).collect())
+    }
+
     pub(super) fn configure(&mut self) {
         let (setup, files) = self.setup();
         self.client.configure(setup, files);

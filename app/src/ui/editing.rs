@@ -111,7 +111,7 @@ impl App {
             session.client.request(Request::Edit(text));
             // Those workers have the model as it was.
             session.idle_crew = None;
-            if self.job.take().is_some() {
+            if !std::mem::take(&mut self.jobs).is_empty() {
                 let message = "Your edit stopped the work on the old text. Start it again.";
                 self.notice = Some(Notice::Info(message.into()));
             }

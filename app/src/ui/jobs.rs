@@ -1,4 +1,4 @@
-//! Work for compute workers. Ending them cancels it.
+//! Work for compute workers. Each job has its own, and ending them cancels it.
 
 use super::host::{Worker, WorkerEvent};
 use super::markup::Menu;
@@ -8,7 +8,7 @@ use crate::protocol::{
 };
 use litelens::format::{counted, scaled};
 use litelens::layout::Coloring;
-use litelens::panel::{self, Output, renamed};
+use litelens::panel::{self, Output, Settings, renamed};
 use litelens::workspace::{Metric, Overlay, Topic};
 use wasm_bindgen::prelude::*;
 
@@ -28,9 +28,24 @@ pub struct RunningJob {
     function: usize,
     /// The edits that finishing it saves.
     saves: Option<String>,
+    /// The settings and files that it was started with. None once its model has been closed.
+    chosen: Option<(Settings, Vec<u32>)>,
 }
 
 impl RunningJob {
+    pub fn id(&self) -> u32 {
+        self.crew.0
+    }
+
+    /// Whether it has yet to make what `other` makes, so that only one result could stay.
+    fn rivals(&self, other: &panel::Job) -> bool {
+        let mut outputs = self.output.iter().chain(self.following.iter().map(|job| &job.output));
+        outputs.any(|output| match (output, &other.output) {
+            (Output::Download(_), _) => false,
+            (own, theirs) => own == theirs,
+        })
+    }
+
     /// A part reports the share that is done or, if it cannot tell, the bytes that it has written.
     pub fn status(&self) -> String {
         let mean = self.parts.iter().map(|part| part.0).sum::<f64>() / self.parts.len() as f64;
@@ -46,7 +61,22 @@ impl App {
     /// `extras` come after the model's file and its attachments.
     fn start_job(&mut self, mut job: RunningJob, task: &dyn Fn(usize) -> Task, extras: &[JsValue]) {
         self.assign(&mut job.crew, job.parts.len(), task, extras);
-        (self.job, self.menu, self.notice) = (Some(job), None, None);
+        // A job keeps its line from one stage to the next.
+        let place = self.jobs.partition_point(|other| other.id() < job.id());
+        self.jobs.insert(place, job);
+    }
+
+    /// The open model is giving way to another. Only a download is of use after that.
+    pub(super) fn leave_jobs(&mut self) {
+        for mut job in std::mem::take(&mut self.jobs) {
+            if matches!(job.output, Some(Output::Download(_))) {
+                (job.chosen, job.saves, job.following) = Default::default();
+                self.jobs.push(job);
+            } else {
+                let message = format!("{} was stopped, since another model opened.", job.label);
+                self.notice = Some(Notice::Info(message));
+            }
+        }
     }
 
     fn assign(
@@ -92,7 +122,7 @@ impl App {
             _ if self.menu == Some(Menu::Export) => None,
             _ => return,
         };
-        if self.job.is_none() && session.source.file.size() as u64 <= MOST_BYTES_KEPT_OPEN {
+        if self.jobs.is_empty() && session.source.file.size() as u64 <= MOST_BYTES_KEPT_OPEN {
             let mut crew = self.take_crew();
             self.assign(&mut crew, 1, &|_| Task::Open(topic), &[]);
             self.keep_crew(crew);
@@ -100,6 +130,7 @@ impl App {
     }
 
     fn new_job(&mut self, label: String, failure: String, output: Option<Output>) -> RunningJob {
+        (self.menu, self.notice) = (None, None);
         RunningJob {
             label,
             failure,
@@ -109,17 +140,28 @@ impl App {
             following: Vec::new(),
             function: self.session.as_ref().map_or(0, |session| session.settings.view.function),
             saves: None,
+            chosen: self.session.as_ref().map(Session::chosen),
         }
     }
 
+    /// A job that is making the same goes on, unless the user's choices have outdated it.
     pub(super) fn run_jobs(&mut self, following: Vec<panel::Job>) {
+        let chosen = self.session.as_ref().map(Session::chosen);
+        let is_rival = |job: &RunningJob| following.iter().any(|next| job.rivals(next));
+        self.jobs.retain(|job| job.chosen == chosen || !is_rival(job));
+        if self.jobs.iter().any(is_rival) {
+            return;
+        }
         let job = self.new_job(String::new(), String::new(), None);
         self.run_next(RunningJob { following, ..job });
     }
 
     fn run_next(&mut self, mut job: RunningJob) {
         if job.following.is_empty() {
-            return self.keep_crew(job.crew);
+            if job.chosen.is_some() {
+                self.keep_crew(job.crew);
+            }
+            return;
         }
         let panel::Job { name, label, output } = job.following.remove(0);
         let size = self.session.as_ref().map_or(0.0, |session| session.source.file.size());
@@ -189,18 +231,21 @@ impl App {
     fn hear_compute_worker(&mut self, id: u32, part: usize, event: WorkerEvent) {
         let Some(session) = &mut self.session else { return };
         session.idle_crew.take_if(|crew| crew.0 == id && matches!(event, WorkerEvent::Crash(_)));
-        let Some(mut job) = self.job.take_if(|job| job.crew.0 == id) else { return };
+        let Some(place) = self.jobs.iter().position(|job| job.id() == id) else { return };
         let (outcome, mut extras) = match event {
             WorkerEvent::Message(message) => decode(&message),
             WorkerEvent::Crash(reason) => (Outcome::Failed(reason), Vec::new()),
             WorkerEvent::Progress(done) => {
-                job.parts.get_mut(part).into_iter().for_each(|part| part.0 = done);
-                self.job = Some(job);
-                return;
+                return self.jobs[place]
+                    .parts
+                    .get_mut(part)
+                    .into_iter()
+                    .for_each(|part| part.0 = done);
             }
         };
+        let mut job = self.jobs.remove(place);
         match outcome {
-            Outcome::Opened => self.job = Some(job),
+            Outcome::Opened => self.jobs.insert(place, job),
             Outcome::Failed(reason) => {
                 self.notice = Some(Notice::Error(format!("{}: {reason}.", job.failure)))
             }
@@ -208,7 +253,7 @@ impl App {
                 job.parts[part] = (1.0, extras.pop());
                 match job.parts.iter().map(|part| part.1.clone()).collect() {
                     Some(results) => self.deliver(job, results),
-                    None => self.job = Some(job),
+                    None => self.jobs.insert(place, job),
                 }
             }
             Outcome::Text(text) => {

@@ -13,7 +13,6 @@ mod link;
 mod markup;
 mod navigation;
 mod opening;
-
 mod rehearsal;
 mod replies;
 
@@ -62,7 +61,8 @@ pub struct App {
     session: Option<Session>,
     /// The model from which a job made the open one. Its worker has ended.
     earlier: Option<Session>,
-    job: Option<jobs::RunningJob>,
+    /// They run side by side.
+    jobs: Vec<jobs::RunningJob>,
     /// A link's view, until its model is open.
     linked: Option<link::Link>,
     notice: Option<Notice>,
@@ -232,7 +232,7 @@ impl Component for App {
             opening: None,
             session: None,
             earlier: None,
-            job: None,
+            jobs: Vec::new(),
             linked: None,
             notice: None,
             menu: None,

@@ -158,7 +158,7 @@ impl App {
             .as_ref()
             .map(|session| session.editor.for_next_model())
             .unwrap_or_default();
-        self.job = None;
+        self.leave_jobs();
         // Where one made model leads to another, the user's own is the one to go back to.
         self.earlier = self.earlier.take().or(self.session.take()).filter(|_| source.is_derived);
         if let Some(earlier) = &mut self.earlier {
@@ -253,7 +253,8 @@ impl App {
 
     pub(super) fn go_back(&mut self) {
         let Some(mut earlier) = self.earlier.take() else { return };
-        (earlier.framing, self.job) = (Framing::Start, None);
+        earlier.framing = Framing::Start;
+        self.leave_jobs();
         self.session = Some(earlier);
         self.reconnect();
         self.refresh_function();

@@ -7,12 +7,19 @@ mod toolbar;
 pub use toolbar::{Menu, RUINED_SAMPLE};
 
 use super::attributes::TABS;
+use super::jobs::RunningJob;
 use super::opening::Opening;
 use super::{App, Notice, Session};
 use crate::protocol::Tab;
 use crate::widgets::{button, el, prose, text, toggle};
 use litelens::format::scaled;
 use yew::prelude::*;
+
+fn busy(message: String, cancel: Option<Callback<MouseEvent>>) -> Html {
+    let cancel = cancel.map(|cancel| button("", "Cancel", cancel)).unwrap_or_default();
+    let parts = vec![el("span", "spinner", Vec::new()), text("span", "message", message), cancel];
+    el("div", "notice busy", parts)
+}
 
 impl App {
     pub(super) fn page(&self) -> Html {
@@ -33,7 +40,7 @@ impl App {
 
     fn progress(&self) -> Html {
         let cancel_opening = || Some(self.click(App::cancel_opening));
-        let (message, cancel) = match (&self.opening, &self.job, &self.session) {
+        let (message, cancel) = match (&self.opening, &self.session) {
             _ if self.is_rehearsing => return Html::default(),
             (Some(Opening::Fetching(name)), ..) => {
                 (format!("Downloading {name}…"), cancel_opening())
@@ -42,21 +49,21 @@ impl App {
                 format!("Reading {} ({})…", source.name, scaled(source.file.size() as u64, "B")),
                 cancel_opening(),
             ),
-            (_, _, Some(session)) if session.client.is_laying_out() => {
+            (_, Some(session)) if session.client.is_laying_out() => {
                 ("Laying out the graph…".into(), cancel_opening().filter(|_| session.is_awaited))
             }
-            (_, Some(job), _) => (job.status(), Some(self.click(|app| app.job = None))),
-            _ => return Html::default(),
+            _ => {
+                let line = |job: &RunningJob| {
+                    let id = job.id();
+                    busy(
+                        job.status(),
+                        Some(self.click(move |app| app.jobs.retain(|job| job.id() != id))),
+                    )
+                };
+                return self.jobs.iter().map(line).collect();
+            }
         };
-        el(
-            "div",
-            "notice busy",
-            vec![
-                el("span", "spinner", Vec::new()),
-                text("span", "message", message),
-                cancel.map(|cancel| button("", "Cancel", cancel)).unwrap_or_default(),
-            ],
-        )
+        [busy(message, cancel)].into_iter().collect()
     }
 
     fn notice(&self) -> Html {
