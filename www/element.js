@@ -236,14 +236,15 @@ export class LiteLens extends HTMLElement {
       event.stopPropagation();
       const files = [...event.dataTransfer.files];
       const inputs = files.filter(({ name }) => /\.(npy|npz|png|jpe?g)$/i.test(name));
-      if (inputs.length) this.#withUi((ui) => ui.attachSamples(inputs));
+      const labels = files.filter(({ name }) => /\.csv$/i.test(name));
+      if (inputs.length) this.#withUi((ui) => ui.attachSamples([...inputs, ...labels]));
       else if (files[0]) this.#open(files[0]);
     };
     for (const type of /** @type {const} */ (["dragover", "dragleave", "drop"])) {
       area.addEventListener(type, drag, { signal, capture: true });
     }
     area.addEventListener("paste", (event) => this.#paste(event), options);
-        addEventListener("beforeunload", (event) => this.#ui?.hasUnsavedEdits() && event.preventDefault(), options);
+    addEventListener("beforeunload", (event) => this.#ui?.hasUnsavedEdits() && event.preventDefault(), options);
     if (this.ownsPage) {
       addEventListener("popstate", () => this.#withUi((ui) => ui.followLink(location.hash.slice(1))), options);
     }

@@ -128,10 +128,49 @@ fn labels_read_the_same_however_they_were_saved() {
     let refused = [
         ("", "labels.csv: it holds no labels"),
         ("index,label\n0,2\n1,0", "line 2 has 2 numbers"),
-        ("a.png 2\nb.png 0", "line 1: `a.png` is not a label"),
+        ("cat\ndog", "line 2: `dog` is not a label"),
         ("2\n0.5", "0.5 is not"),
     ];
     refused.iter().for_each(|(form, cause)| assert_refused(labelled(MODEL, &["x"], form), cause));
+}
+
+/// Each file has one sample.
+fn by_name(paths: &[&str], table: &str) -> litelens::diagnostic::Result<Vec<u32>> {
+    let model = "func.func @main(%x: tensor<2x2x2x1xf32>) -> tensor<2x2x2x1xf32> { return %x : tensor<2x2x2x1xf32> }";
+    labelled(model, paths, table).map(|samples| samples.labels.unwrap())
+}
+
+#[test]
+fn a_table_gives_each_file_its_label() {
+    let forms = [
+        "b10.png,2\nb2.png,0",
+        "file,label\nb2.png,0\nother.png,cat\nb10.png,2\nb2.png,0",
+        "\u{feff}My photos\r\n\r\nClass;Image\r\n0,0;C:\\set\\B2.PNG\r\n2,0;C:\\set\\B10.PNG\r\n",
+        "val/b2.png 0\nval/b10.png  2",
+        "id\tlabel\nb2\t0\nb10\t2",
+        ",path,width,class_name,class_id\n0,b2.png,1,cat,0\n1,b10.png,1,bird,2",
+        "filename, cat, dog, bird\nb2.png, 1, 0, 0\nb10.png, 0, 0, 1",
+    ];
+    for form in forms {
+        assert_eq!(by_name(&["photos/b10.png", "photos/b2.png"], form), Ok(vec![2, 0]), "{form}");
+    }
+    let folders = ["set/cat/1.png", "set/dog/1.png"];
+    assert_eq!(by_name(&folders, "dog/1.png,1\ncat/1.png,0"), Ok(vec![0, 1]));
+    assert_eq!(by_name(&["1.png", "2.png"], "label,id\n1,2\n2,1"), Ok(vec![2, 1]));
+    assert_refused(by_name(&folders, "cat/1.png,0"), "could name set/cat/1.png or set/dog/1.png");
+    assert_refused(by_name(&["1.png", "2.png"], "1,2\n2,1"), "several columns could name");
+    let refused = [
+        ("a.png,1\nb.jpg,0", "no row names b.png; the first names `a.png`"),
+        ("c.png,1", "no row names a.png or 1 more of the 2 samples"),
+        ("x/a.png,1\nb.png,0\ny/a.png,2", "lines 1 and 3 both name a.png"),
+        ("a.png,1\nb.png,", "line 2 has no label"),
+        ("a.png,1\nb.png,-1", "line 2: a label is the number of a class"),
+        ("a.png,cat\nb.png,dog", "line 1: `cat` is a name, and the model does not list"),
+        ("0,a.png,1\n1,b.png,2", "several columns could hold the labels"),
+    ];
+    refused
+        .iter()
+        .for_each(|(form, cause)| assert_refused(by_name(&["a.png", "b.png"], form), cause));
 }
 
 #[test]

@@ -163,3 +163,11 @@ test("a long run can be cancelled, and started again", async ({ lens, page }) =>
   await lens.button("Find the worst layer").click();
   await expect(lens.panel).toContainText("No layer needs a fix");
 });
+
+test("a table of labels can be added with its files, and a missing row is named", async ({ lens }) => {
+  const images = ["a", "b"].map((name) => npy(`${name}.npy`, [1, 24, 24, 1], spread));
+  await addSamples(lens, CNN, [...images, made("train.csv", "file,label\nphotos/b.npy,1\nphotos/a.npy,0\n")]);
+  await expect(lens.panel).toContainText("2, with labels");
+  await lens.pick(made("test.csv", "b.npy,1\n"), "Add labels");
+  await expect(lens.panel.locator(".error")).toContainText("test.csv: no row names a.npy");
+});

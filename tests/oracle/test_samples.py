@@ -1,6 +1,7 @@
 """What reaches a model's inputs, seen through models that return them."""
 
 import struct
+import zipfile
 import zlib
 
 import numpy as np
@@ -180,6 +181,20 @@ def test_labels_are_numbers_one_hot_rows_or_text(tmp_path):
         assert litelens("debug", model, "--samples", *flags)["output"]["float_top1"] == 3
     text.write_text("2 0 1")
     assert "4 samples, but 3 labels" in messages(model, scores, "--labels", text)
+
+
+def test_a_table_labels_a_folder_by_number_or_by_the_names_that_the_model_lists(tmp_path):
+    model, table = echo(tmp_path, x=(1, 1, 1, 3)), tmp_path / "labels.csv"
+    with zipfile.ZipFile(model, "a") as packed:
+        packed.writestr("labels.txt", "red\ngreen\nblue\n")
+    (photos := tmp_path / "photos").mkdir()
+    for name, color in [("10", 2), ("2", 0), ("a, b", 1)]:
+        png(photos / f"{name}.png", 255 * np.eye(3)[color].reshape(1, 1, 3))
+    table.write_text('file,label\n"a, b.png",Green\n2.png,0\n10.png,blue\n')
+    report = litelens("run", model, "--samples", photos, "--std", "255", "--labels", table)
+    assert (report["top1_correct"], report["diagnostics"]) == (3, [])
+    table.write_text(table.read_text().replace("blue", "teal"))
+    assert "line 4: `teal` is none of the classes" in messages(model, photos, "--labels", table)
 
 
 @needs_corpus

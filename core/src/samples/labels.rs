@@ -1,17 +1,28 @@
 //! The right class of each sample.
 
+use super::by_name;
 use super::npy::{self, Array};
 use super::options::words;
 use crate::diagnostic::{Error, Result};
 use crate::ir::{Blob, Model, OpId};
-use crate::{fail, limits, spreadsheet};
+use crate::{fail, limits, spreadsheet, tflite};
 
-/// A `.npy` file, or a text of numbers.
-pub fn read(file: &Blob) -> Result<Vec<u32>> {
-    match file.head(npy::MAGIC.len() as u64)? == npy::MAGIC {
-        true => of_array(&Array::open(file)?),
-        false => of_text(&spreadsheet::text(file)?),
-    }
+/// A `.npy` file or a text of numbers, in the order of the samples at `paths`, or a table that
+/// names those. Also returns a warning if that order seems wrong.
+pub fn read(file: &Blob, paths: &[&str], model: &Model) -> Result<(Vec<u32>, Option<String>)> {
+    let in_order = match file.head(npy::MAGIC.len() as u64)? == npy::MAGIC {
+        true => of_array(&Array::open(file)?)?,
+        false => match of_text(&spreadsheet::text(file)?) {
+            Ok(labels) => labels,
+            Err(error) => {
+                let module = model.documents.first().map(|document| &model[document.module]);
+                let classes = module.and_then(|module| tflite::class_names(&module.attributes));
+                let named = by_name::read(file, paths, &classes.unwrap_or_default())?;
+                return Ok((named.ok_or(error)?, None));
+            }
+        },
+    };
+    Ok((in_order, odd_order(paths)))
 }
 
 /// Class numbers, or one-hot rows.
@@ -39,7 +50,7 @@ fn of_text(text: &str) -> Result<Vec<u32>> {
             values.push(word.parse().map_err(|_| {
                 Error::new(format!(
                     "line {number}: `{word:.40}` is not a label; give the number of each \
-                     sample's class, in the samples' order, and nothing else"
+                     sample's class, in the samples' order or after its file's name"
                 ))
             })?);
         }
@@ -64,7 +75,7 @@ fn of_text(text: &str) -> Result<Vec<u32>> {
     }
 }
 
-fn is_one_hot(row: &[f32]) -> bool {
+pub fn is_one_hot(row: &[f32]) -> bool {
     row.iter().all(|share| (0.0..=1.0).contains(share))
         && (row.iter().sum::<f32>() - 1.0).abs() < 0.01
 }
@@ -103,7 +114,7 @@ pub fn top_class(scores: &[f32]) -> u32 {
     (0..).zip(scores).fold((0, f32::NEG_INFINITY), higher).0
 }
 
-fn class(number: f32) -> Result<u32> {
+pub fn class(number: f32) -> Result<u32> {
     if number < 0.0 || number.fract() != 0.0 {
         fail!("a label is the number of a class, counted from 0, and {number} is not");
     }

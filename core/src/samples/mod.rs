@@ -1,6 +1,7 @@
 //! Inputs to run a model on: arrays and images, matched to its inputs by name and read one sample
 //! at a time.
 
+mod by_name;
 mod entry;
 mod feed;
 mod labels;
@@ -43,6 +44,8 @@ pub struct Samples {
 struct Item {
     /// For messages.
     name: String,
+    /// As given, or as in its archive.
+    path: String,
     /// What an input must be called to get it.
     key: String,
     content: Content,
@@ -67,21 +70,28 @@ impl Samples {
                 && entry::named(&ports, &item.key).is_none()
         };
         let packed = items.iter().position(is_labels).map(|index| items.remove(index).content);
-        let labels = match (labels.filter(|_| options.random.is_none()), packed) {
-            (Some((name, file)), _) => Some(labels::read(file).map_err(|e| e.within(name))?),
-            (None, Some(Content::Array(array))) => Some(labels::of_array(&array)?),
-            _ => None,
-        };
         let mut notes = Vec::new();
         let assigned: Vec<Vec<Item>> = match options.random {
             Some(count) => ports.iter().map(|_| vec![Item::random(count)]).collect(),
             None => assign(items, &ports, &mut notes)?,
         };
-        if let Some(labels) = &labels {
-            notes.extend(labels::beyond_classes(labels, model, function));
-            let names = assigned.first().into_iter().flatten().map(|item| item.name.as_str());
-            notes.extend(labels::odd_order(&names.collect::<Vec<_>>()));
-        }
+        let most = assigned.iter().rev().max_by_key(|items| items.len()).into_iter().flatten();
+        let paths: Vec<&str> = most.map(|item| item.path.as_str()).collect();
+        let labels = match (labels.filter(|_| options.random.is_none()), packed) {
+            (Some((name, file)), _) => {
+                Some(labels::read(file, &paths, model).map_err(|error| error.within(name))?)
+            }
+            (None, Some(Content::Array(array))) => {
+                Some((labels::of_array(&array)?, labels::odd_order(&paths)))
+            }
+            _ => None,
+        };
+        let labels = labels.map(|(labels, odd_order)| {
+            notes.extend(
+                labels::beyond_classes(&labels, model, function).into_iter().chain(odd_order),
+            );
+            labels
+        });
         let mut feeds = Vec::new();
         for (position, (port, items)) in ports.into_iter().zip(assigned).enumerate() {
             let stated =
@@ -146,7 +156,8 @@ pub fn inputs(model: &Model, function: OpId) -> Vec<(String, Type)> {
 
 impl Item {
     fn random(count: usize) -> Self {
-        Self { name: "random".into(), key: String::new(), content: Content::Random(count) }
+        let (path, key) = Default::default();
+        Self { name: "random".into(), path, key, content: Content::Random(count) }
     }
 }
 
@@ -190,11 +201,12 @@ fn unpack(name: &str, file: &Blob, archive: Option<&str>, items: &mut Vec<Item>)
         fail!("it is not a .npy or .npz file, nor a PNG or JPEG image");
     };
     let stem = name.strip_suffix(".npy").unwrap_or(name);
+    let path = name.to_owned();
     let (name, key) = match archive {
         Some(archive) => (format!("`{stem}` in {archive}"), stem),
         None => (name.into(), stem.rsplit(['/', '\\']).next().unwrap_or(stem)),
     };
-    items.push(Item { name, key: key.into(), content });
+    items.push(Item { name, path, key: key.into(), content });
     Ok(())
 }
 

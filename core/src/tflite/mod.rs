@@ -35,7 +35,7 @@ pub use options::INTERMEDIATES;
 pub use parameters::{Blockwise, blockwise};
 pub use read::{operator_count, read};
 pub use schema::has_attribute;
-pub use trailer::packed_files;
+pub use trailer::{class_names, packed_files};
 pub use write::{write, written_size};
 
 pub const IDENTIFIER: &str = "TFL3";

@@ -1,11 +1,11 @@
 //! What follows the model in its file: a zip of labels, or compiled code for an NPU. Both are
 //! found by offsets from the start of the file, which change when the model's size does.
 
-use super::bundle::Zip;
+use super::bundle::{Zip, zip_entries};
 use super::{flex, kept};
 use crate::diagnostic::Result;
 use crate::ir::{Attr, Attributes, Blob, Source};
-use crate::{fail, limits};
+use crate::{fail, limits, spreadsheet};
 use std::sync::Arc;
 
 pub const DISPATCH_OP: &str = "DISPATCH_OP";
@@ -38,8 +38,12 @@ impl Trailer {
         Some(Self { bytes: module.get(kept::TRAILER)?.as_blob()?, offset })
     }
 
+    fn in_place(&self) -> Blob {
+        Blob::new(Arc::new(Self { bytes: self.bytes.clone(), offset: self.offset }))
+    }
+
     fn zip(&self) -> Option<Zip> {
-        Zip::open(Blob::new(Arc::new(Self { bytes: self.bytes.clone(), offset: self.offset }))).ok()
+        Zip::open(self.in_place()).ok()
     }
 
     /// Its bytes for a new offset, with a zip's directory pointing at the moved entries.
@@ -91,4 +95,12 @@ pub fn move_dispatch_options(options: &Blob, shift: i64) -> Result<Blob> {
 pub fn packed_files(module: &Attributes) -> Vec<(String, u64)> {
     let entries = Trailer::of(module).and_then(|trailer| trailer.zip()).map(|zip| zip.entries);
     entries.into_iter().flatten().map(|entry| (entry.name, entry.size)).collect()
+}
+
+/// The lines of the file of labels in the zip after a model, if there is just one.
+pub fn class_names(module: &Attributes) -> Option<Vec<String>> {
+    let mut members = zip_entries(Trailer::of(module)?.in_place()).ok()?;
+    members.retain(|member| member.name.to_ascii_lowercase().contains("label"));
+    let [only] = &members[..] else { return None };
+    Some(spreadsheet::text(&only.unpack().ok()?).ok()?.lines().map(str::to_owned).collect())
 }

@@ -18,7 +18,8 @@ pub struct Sampling {
     /// `random[:COUNT]`
     #[arg(long, value_name = "FILE", num_args = 1..)]
     pub samples: Vec<PathBuf>,
-    /// The class of each sample: a .npy file, or a text with one number or one-hot row per line
+    /// The class of each sample: a CSV file of `file,label` rows, or a .npy file or text of numbers
+    /// in the samples' order
     #[arg(long, value_name = "FILE")]
     labels: Option<PathBuf>,
     /// The signature to run [default: the first]

@@ -45,17 +45,21 @@ impl Fed {
     }
 }
 
-/// Users drop `images.npy` and `labels.npy` together.
+/// Users drop `images.npy` and `labels.npy` together, or images and their table.
 fn take_labels(model: &Model, files: &mut Vec<File>, context: &Context) -> Result<Option<File>> {
     let says_label = |name: &str| name.to_ascii_lowercase().contains("label");
     let (_, function) = samples::choose(model, context.settings.get("signature"))?;
     let is_input = samples::inputs(model, function).iter().any(|(name, _)| says_label(name));
-    let found = files.iter().position(|(name, _)| says_label(name) && name.ends_with(".npy"));
-    Ok(found.filter(|_| files.len() > 1 && !is_input).map(|at| files.remove(at)))
+    let is_labels = |name: &str| {
+        name.ends_with(".csv") || (says_label(name) && name.ends_with(".npy") && !is_input)
+    };
+    let found = files.iter().position(|(name, _)| is_labels(&name.to_ascii_lowercase()));
+    Ok(found.filter(|_| files.len() > 1).map(|at| files.remove(at)))
 }
 
 fn picker(label: &str, key: &str) -> Control {
-    let accept = if key == SAMPLES { ".npy,.npz,.zip,.png,.jpg,.jpeg" } else { ".npy,.txt,.csv" };
+    let accept =
+        if key == SAMPLES { ".npy,.npz,.zip,.png,.jpg,.jpeg,.csv" } else { ".npy,.txt,.csv,.tsv" };
     Control::Files {
         label: label.into(),
         key: key.into(),
