@@ -293,6 +293,18 @@ fn measured_times_replace_estimates() {
         load(3, file.replace("1.25", "fast")),
         Err("t.csv: line 4: `fast` is not a time".into())
     );
+    // The console has tabs, and once had a start time. Only loading may touch another subgraph.
+    let console = |title: &str| {
+        let header = "\t  [node type]\t  [start]\t  [first]\t [avg ms]\t  [%]\t  [cdf%]\t  [mem KB]\t[times called]\t[Name]";
+        let row = format!(
+            "\t  CONV_2D\t  0.066\t  9.900\t  1.250\t  2.066%\t  2.066%\t  0.000\t  1\t[{}]:0",
+            ops[0]["outputs"][0].as_str().unwrap()
+        );
+        format!("{title}\n=== Run Order ===\n{header}\n{row}\n")
+    };
+    let after_loading = "Subgraph (index: 1, name: body) profile:\nINFO: Operator-wise Profiling Info for Regular Benchmark Runs:";
+    assert_eq!(load(5, console(after_loading)), Ok(times));
+    assert!(load(6, console("Subgraph (index: 1) profile:")).unwrap_err().contains("no row"));
     assert!(load(4, header.into()).unwrap_err().contains("no row names an op"));
 }
 
@@ -352,6 +364,8 @@ fn the_edge_tpu_keeps_to_the_limits_of_its_table() {
         (squeeze("1x5x1x6", "5x1x6"), ""),
         (squeeze("1x5x1x6", "5x6"), "only leading dimensions"),
         (mean(1, "1x1x1x6"), ""),
+        (mean(0, "1x5x1x6"), "the batch dimension"),
+        (mean(-4, "1x5x1x6"), "the batch dimension"),
         (mean(3, "1x5x1x1"), "a multiple of 4"),
         (mean(-1, "1x5x1x1"), "a multiple of 4"),
     ] {

@@ -63,8 +63,12 @@ impl Workspace {
         let mut subgraph: Option<usize> = None;
         for row in &sheet.rows {
             if let Some((_, rest)) = row.cell(0).split_once("Subgraph (index: ") {
-                subgraph = first_name(rest).parse().ok();
-            } else if row.cell(0).contains("Primary graph (") {
+                subgraph =
+                    rest.split(|c: char| !c.is_ascii_digit()).next().and_then(|at| at.parse().ok());
+            } else if ["Primary graph", "Profiling Info"]
+                .iter()
+                .any(|title| row.cell(0).contains(title))
+            {
                 subgraph = None;
             } else if column(row, "node type").is_some() {
                 columns = Columns::of(row);
@@ -86,7 +90,7 @@ impl Workspace {
         }
         match (has_table, measured.is_empty()) {
             (false, _) => fail!(
-                "it has no table with the columns `node type`, `avg_ms` and `name`; run benchmark_model with --enable_op_profiling=true"
+                "it has no table with the columns `node type`, `avg_ms` and `name`; run benchmark_model with --enable_op_profiling=true --op_profiling_output_mode=csv"
             ),
             (_, true) => fail!(
                 "no row names an op of this model; run benchmark_model on it with --use_xnnpack=false and no other delegate"
