@@ -118,7 +118,7 @@ def pool(size, padding):
 )
 def test_an_op_that_would_overflow_stays_float(case, preset, stays_float, tmp_path):
     reasons = [op["reason"] for op in check_export(build(case), preset, tmp_path)["left_float"]]
-    assert ["overflows" in reason for reason in reasons] == [True] * stays_float
+    assert ["overflow" in reason for reason in reasons] == [True] * stays_float
 
 
 def test_a_size_that_is_worked_out_in_float_stays_exact(tmp_path):
