@@ -134,7 +134,7 @@ test("a second job runs beside the first, and each has its own Cancel", async ({
   await lens.open(sample("shapes-outlier.tflite"));
   await lens.tab("Accuracy");
   await hold(page, "Calibrating", press(lens, "Run on the sample images"));
-  await press(lens, "Find the worst layer", "Export", "Model as .mlir", "Export", "Graph as SVG")();
+  await press(lens, "Run on the sample images", "Export", "Model as .mlir", "Export", "Graph as SVG")();
   await expect(lines).toContainText(["Calibrating", "Writing shapes-outlier.mlir", "Writing shapes-outlier.svg"]);
   await expect(lines).toHaveCount(3);
   await lines.nth(2).getByRole("button").click();
@@ -165,6 +165,8 @@ test("another model lets a download finish, and says what it stops", async ({ le
   await hold(page, "Calibrating", press(lens, "Quick look with random inputs"));
   await press(lens, "Export", "Model as .mlir")();
   await expect(page.locator(".busy")).toHaveCount(2);
+  const heldFiles = () => Promise.all(window.held.map(([, { data }]) => data.at?.(-1).text?.()));
+  await expect.poll(async () => String(await page.evaluate(heldFiles))).toContain("tfl.conv_2d");
   await lens.open(layered(3));
   await expect(page.locator(".notice").last()).toContainText("Calibrating was stopped, since another model opened.");
   const download = page.waitForEvent("download");

@@ -266,6 +266,31 @@ def test_a_layer_whose_weights_lose_most_is_kept_float_alone(preset, tmp_path):
     assert worst["fixes"][0]["arguments"] == ["--keep-float=y3"]
 
 
+@pytest.mark.parametrize("preset", ["static-int8", "static-16x8", "weight-only-int4"])
+def test_each_recovery_is_what_a_whole_run_with_those_ops_in_float_gains(preset, tmp_path):
+    samples = tmp_path / "x.npy"
+    np.save(samples, np.load(IMAGES)[:24])
+    source = SAMPLES / "shapes-outlier.tflite"
+    report = debug(source, samples, "--preset", preset)
+    names = {layer["index"]: layer["outputs"][0] for layer in report["layers"]}
+    gainers = [layer for layer in report["layers"] if layer["recovery_db"]]
+    assert gainers
+    for layer in gainers:
+        kept = [f"--keep-float={names[op]}" for op in layer["kept"]]
+        whole = debug(source, samples, "--preset", preset, *kept)["output"]["sqnr_db"]
+        gain = whole - report["output"]["sqnr_db"]
+        assert layer["recovery_db"] == pytest.approx(gain, abs=0.01 if gain > 3 else 0.3)
+
+
+def test_a_fault_that_one_sample_shows_ranks_first(tmp_path):
+    source, samples, inputs = chain(tmp_path)
+    inputs[np.arange(32) != 21] = 0
+    np.savez(samples, x0=inputs)
+    worst = debug(source, samples, "--preset", "weight-only-int8")["layers"][0]
+    assert worst["outputs"] == ["y3"]
+    assert worst["recovery_db"] > 10
+
+
 @pytest.mark.parametrize(("goal", "most_fixes"), [(10, 0), (28, 1), (40, 6), (90, 6)])
 def test_a_search_reaches_its_goal_with_few_ops(goal, most_fixes, tmp_path):
     source, samples, inputs = chain(tmp_path)

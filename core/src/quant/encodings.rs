@@ -1,52 +1,94 @@
-//! Spares a model that is quantized many times the rounding of the same weights.
+//! Spares a model that is quantized many times the reading and rounding of the same constants.
 
-use super::{Encoded, Encoding, Keep, Key, Task, encode};
+use super::activations::Span;
+use super::{Encoded, Encoding, FloatWeight, Keep, Key, Task, encode, encode_as};
 use crate::diagnostic::Result;
-use crate::ir::{Constant, ValueId};
+use crate::edit::Editor;
+use crate::ir::{Quantized, ValueId};
 use rustc_hash::FxHashMap;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::hash::Hash;
+use std::sync::{Mutex, MutexGuard};
 
-/// Of one model's weights. The default remembers none.
+/// Of one model's constants. The default remembers none.
 #[derive(Default)]
-pub struct Encodings(Option<Mutex<FxHashMap<Key, Encoded>>>);
+pub struct Encodings {
+    weights: Memory<Key, Encoded>,
+    /// The first that each was given.
+    given: Memory<ValueId, Encoded>,
+    spans: Memory<ValueId, Span>,
+}
 
 impl Encodings {
     pub fn remembered() -> Self {
-        Self(Some(Mutex::default()))
+        Self { weights: Memory::on(), given: Memory::on(), spans: Memory::on() }
     }
 
     /// As [`Task::encode`].
     pub(super) fn of_task(&self, task: &Task, keep: Keep) -> Result<Option<Encoded>> {
-        match self.get(task.key) {
-            None => Ok(task.encode(keep)?.inspect(|encoded| self.put(task.key, encoded))),
+        match self.weights.get(task.key) {
+            None => Ok(task.encode(keep)?.inspect(|new| self.weights.put(task.key, new))),
             known => Ok(known),
         }
     }
 
-    /// As [`encode`], of the constant `weight`, which has these values.
+    /// As [`encode`].
     pub(super) fn of_weight(
         &self,
-        (weight, values): (ValueId, &Arc<Constant>),
+        editor: &Editor,
+        weight: &FloatWeight,
         encoding: Encoding,
         axis: usize,
     ) -> Result<Encoded> {
-        let key = Key::integers(weight, encoding, axis);
-        let fresh =
-            || encode(values, encoding, axis, Keep::Bytes).inspect(|new| self.put(key, new));
-        self.get(key).map_or_else(fresh, Ok)
+        let key = Key::integers(editor.original(weight.stored), encoding, axis);
+        self.weights.get_or(key, || encode(&weight.values, encoding, axis, Keep::Bytes))
     }
 
-    fn get(&self, key: Key) -> Option<Encoded> {
+    /// As [`encode_as`].
+    pub(super) fn of_constant(
+        &self,
+        editor: &Editor,
+        constant: &FloatWeight,
+        ty: &Quantized,
+    ) -> Result<Encoded> {
+        let fresh = || encode_as(&constant.values, ty, Keep::Bytes);
+        let first = self.given.get_or(editor.original(constant.stored), fresh)?;
+        if first.ty.quantized() == Some(ty) { Ok(first) } else { fresh() }
+    }
+
+    /// As [`FloatWeight::span`].
+    pub(super) fn span(&self, editor: &Editor, constant: &FloatWeight) -> Result<Span> {
+        self.spans.get_or(editor.original(constant.stored), || constant.span())
+    }
+}
+
+struct Memory<K, V>(Option<Mutex<FxHashMap<K, V>>>);
+
+impl<K, V> Default for Memory<K, V> {
+    fn default() -> Self {
+        Self(None)
+    }
+}
+
+impl<K: Copy + Eq + Hash, V: Clone> Memory<K, V> {
+    fn on() -> Self {
+        Self(Some(Mutex::default()))
+    }
+
+    fn get_or(&self, key: K, make: impl FnOnce() -> Result<V>) -> Result<V> {
+        self.get(key).map_or_else(|| make().inspect(|new| self.put(key, new)), Ok)
+    }
+
+    fn get(&self, key: K) -> Option<V> {
         self.known()?.get(&key).cloned()
     }
 
-    fn put(&self, key: Key, encoded: &Encoded) {
+    fn put(&self, key: K, value: &V) {
         if let Some(mut known) = self.known() {
-            known.insert(key, encoded.clone());
+            known.insert(key, value.clone());
         }
     }
 
-    fn known(&self) -> Option<MutexGuard<'_, FxHashMap<Key, Encoded>>> {
+    fn known(&self) -> Option<MutexGuard<'_, FxHashMap<K, V>>> {
         self.0.as_ref()?.lock().ok()
     }
 }

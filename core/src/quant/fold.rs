@@ -1,5 +1,6 @@
 //! Float weights as their ops see them, whether they are stored as f32, as fp16 or sparse.
 
+use super::kernel::zero_non_finite;
 use crate::diagnostic::Result;
 use crate::edit::Editor;
 use crate::ir::{Blob, Constant, Data, Model, OpId, Scalar, Source, ValueId};
@@ -16,6 +17,24 @@ pub struct FloatWeight {
     pub is_splat: bool,
     /// As f32, decoded when it is read.
     pub values: Arc<Constant>,
+}
+
+impl FloatWeight {
+    /// The least and greatest value. They are infinite if any is not finite.
+    pub fn span(&self) -> Result<(f32, f32)> {
+        const CACHED: u64 = 1 << 16;
+        let count = if self.is_splat { self.values.count().min(1) } else { self.values.count() };
+        let (mut piece, mut span) = (vec![0.0; count.min(CACHED) as usize], (f32::MAX, f32::MIN));
+        for start in (0..count).step_by(CACHED as usize) {
+            let piece = &mut piece[..CACHED.min(count - start) as usize];
+            self.values.read_floats(start, piece)?;
+            span = match zero_non_finite(piece) {
+                (least, greatest, 0) => (span.0.min(least), span.1.max(greatest)),
+                _ => return Ok((f32::NEG_INFINITY, f32::INFINITY)),
+            };
+        }
+        Ok(span)
+    }
 }
 
 /// None unless `value` is a float constant with values, or decodes one.

@@ -22,7 +22,7 @@ use crate::ir::{Attr, BlockId, OpId, Scalar, ValueId};
 use crate::ops::{self, Scaling};
 use crate::tflite::kept;
 use rustc_hash::FxHashMap;
-use select::{Selection, Step, span_of};
+use select::{Selection, Step};
 
 #[derive(Default)]
 pub struct Applied {
@@ -60,7 +60,7 @@ pub fn apply(
     });
     let modules = editor.documents.iter().map(|document| document.module);
     let all: Vec<OpId> = modules.flat_map(|module| editor.descendants(module, |_| true)).collect();
-    let selection = Selection::new(editor, &all, asked, ranges);
+    let selection = Selection::new(editor, &all, asked, ranges, encodings);
     let demands = demands::demands(editor, &all, &selection, ranges);
     let Selection { steps, left_float, .. } = selection;
     let applied = Applied { left_float, weights: Vec::new() };
@@ -217,7 +217,7 @@ impl Pass<'_> {
         activations.symmetric |= is_weight;
         let parameters = match wanted {
             Some(wanted) => wanted,
-            None => Parameters::covering(span_of(&constant.values)?, activations),
+            None => Parameters::covering(self.encodings.span(self.editor, &constant)?, activations),
         };
         let encoded = self.constant_as(id, operand, &parameters.quantized())?;
         self.applied.weights.extend(is_weight.then_some((id, operand, encoded)));

@@ -1,12 +1,13 @@
 //! The sizes and ranges at which LiteRT's integer kernels load, but overflow.
 
 use super::ranges::{Parameters, Ranges};
-use super::select::{Step, span_of};
+use super::select::Step;
+use crate::edit::Editor;
 use crate::format::count;
 use crate::ir::{Model, Op, ValueId};
 use crate::ops::{self, Scaling};
 use crate::quant::sums::{self, Sums};
-use crate::quant::{float_weight, weight_uses};
+use crate::quant::{Encodings, float_weight, weight_uses};
 
 /// The kernels add in 32 bits.
 const MOST_AVERAGED_INT8: u64 = 1 << 23;
@@ -22,7 +23,13 @@ const LARGEST_SQUASHED: f32 = 1e5;
 const LARGEST_WIDE_SUM: u64 = 1 << 46;
 
 /// The reason, if the op's kernel could overflow.
-pub fn check(model: &Model, op: &Op, step: Step, ranges: &Ranges) -> Result<(), String> {
+pub fn check(
+    model: &Editor,
+    op: &Op,
+    step: Step,
+    ranges: &Ranges,
+    encodings: &Encodings,
+) -> Result<(), String> {
     let bits = step.activations.bits;
     let at_most = |found: Option<u64>, most: u64| match found.filter(|&found| found > most) {
         Some(found) => {
@@ -64,7 +71,8 @@ pub fn check(model: &Model, op: &Op, step: Step, ranges: &Ranges) -> Result<(), 
             /// For inputs that give larger results than any sample.
             const HEADROOM: f64 = 4.0;
             let most = if bits == 8 { 1 << 31 } else { LARGEST_WIDE_SUM } as f64 / HEADROOM;
-            match largest_sum_seen(model, op, step, ranges).is_some_and(|sum| sum > most) {
+            match largest_sum_seen(model, op, step, ranges, encodings).is_some_and(|sum| sum > most)
+            {
                 true => Err(format!("its sums of products can overflow in int{bits}")),
                 false => Ok(()),
             }
@@ -90,10 +98,18 @@ fn can_widen(model: &Model, op: &Op, step: Step) -> bool {
 }
 
 /// In steps of both operands. No activation is fused, so the result's range tells it.
-fn largest_sum_seen(model: &Model, op: &Op, step: Step, ranges: &Ranges) -> Option<f64> {
+fn largest_sum_seen(
+    model: &Editor,
+    op: &Op,
+    step: Step,
+    ranges: &Ranges,
+    encodings: &Encodings,
+) -> Option<f64> {
     let scale = |value: ValueId| {
         let parameters = match float_weight(model, value) {
-            Some(weight) => Parameters::covering(span_of(&weight.values).ok()?, step.activations),
+            Some(weight) => {
+                Parameters::covering(encodings.span(model, &weight).ok()?, step.activations)
+            }
             None => ranges.values.get(&value)?.parameters(step.activations),
         };
         Some(f64::from(parameters.scale))

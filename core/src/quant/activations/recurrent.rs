@@ -2,7 +2,7 @@
 
 use super::Pass;
 use super::ranges::{Parameters, Ranges, Span, signed};
-use super::select::{Step, span_of};
+use super::select::Step;
 use super::weighted::symmetric;
 use crate::diagnostic::Result;
 use crate::edit::Place;
@@ -141,7 +141,7 @@ impl Pass<'_> {
 
     /// The largest value becomes `steps`. Returns the scale.
     fn int16_weights(&mut self, id: OpId, operand: usize, steps: f32) -> Result<f64> {
-        let largest = largest(span_of(&self.constant_at(id, operand)?.1)?);
+        let largest = largest(self.constant_at(id, operand)?.span()?);
         let scale = f64::from(largest.max(1e-6) / steps);
         self.constant_as(id, operand, &symmetric(16, vec![scale], 0))?;
         Ok(scale)

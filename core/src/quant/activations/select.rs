@@ -3,10 +3,10 @@
 use super::ranges::{Ranges, Span};
 use super::{indices, overflow, recurrent};
 use crate::diagnostic::Result;
-use crate::ir::{Constant, Model, Op, OpId, ValueId};
+use crate::edit::Editor;
+use crate::ir::{Model, Op, OpId, ValueId};
 use crate::ops::{self, Scaling, is_f32};
-use crate::quant::kernel::zero_non_finite;
-use crate::quant::{Activations, Encoding, float_weight};
+use crate::quant::{Activations, Encoding, Encodings, float_weight};
 use crate::tflite::kept;
 use petgraph::unionfind::UnionFind;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -40,25 +40,13 @@ pub fn operand_named(model: &Model, op: &Op, role: &str) -> Option<usize> {
     op.operands.get(position).filter(|&&value| !model[value].ty.is_none()).map(|_| position)
 }
 
-/// Infinite if a value is not finite.
-pub fn span_of(constant: &Constant) -> Result<Span> {
-    constant.chunks().try_fold((f32::MAX, f32::MIN), |(min, max), chunk| {
-        let (least, greatest, non_finite) =
-            zero_non_finite(&mut bytemuck::pod_collect_to_vec(&chunk?));
-        Ok(if non_finite > 0 {
-            (f32::NEG_INFINITY, f32::INFINITY)
-        } else {
-            (min.min(least), max.max(greatest))
-        })
-    })
-}
-
 impl Selection {
     pub fn new(
-        model: &Model,
+        model: &Editor,
         all: &[OpId],
         asked: &[(OpId, Encoding, Activations)],
         ranges: &Ranges,
+        encodings: &Encodings,
     ) -> Self {
         let mut readers = vec![Vec::new(); model.values.len()];
         for &id in all {
@@ -86,7 +74,7 @@ impl Selection {
                 false if indexing.contains(&id) => {
                     Err("it works out an index or a size, which must be exact".into())
                 }
-                false => selection.judge(model, id, weights, activations, ranges),
+                false => selection.judge(model, id, (weights, activations), ranges, encodings),
             };
             match verdict {
                 Ok(step) => _ = selection.steps.insert(id, step),
@@ -99,11 +87,11 @@ impl Selection {
 
     fn judge(
         &self,
-        model: &Model,
+        model: &Editor,
         id: OpId,
-        weights: Encoding,
-        activations: Activations,
+        (weights, activations): (Encoding, Activations),
         ranges: &Ranges,
+        encodings: &Encodings,
     ) -> Result<Step, String> {
         let (op, bits) = (&model[id], activations.bits);
         let kernel = ops::integer_kernel(&op.name);
@@ -130,9 +118,9 @@ impl Selection {
                     return Err("it has an empty constant".into());
                 }
                 Some(_) if is_weight => {}
-                Some(constant) => {
-                    check_span(span_of(&constant.values).map_err(|error| error.to_string())?)?
-                }
+                Some(constant) => check_span(
+                    encodings.span(model, &constant).map_err(|error| error.to_string())?,
+                )?,
                 None if is_weight && ops::is_state(model, value) => {
                     if self.readers[value.index()].len() > 1 {
                         return Err("it shares its state with another op".into());
@@ -154,7 +142,7 @@ impl Selection {
             check_range(ranges, result)?;
         }
         let step = Step { scaling, weights, activations };
-        overflow::check(model, op, step, ranges)?;
+        overflow::check(model, op, step, ranges, encodings)?;
         let narrowest = ops::weight_bits(op);
         let narrowest = if bits == 8 { narrowest.int8 } else { narrowest.int16 };
         match scaling {
@@ -237,6 +225,6 @@ fn check_span((min, max): Span) -> Result<(), String> {
 
 fn has_safe_divisor(model: &Model, op: &Op) -> bool {
     let divisor = op.operands.get(1).and_then(|&divisor| float_weight(model, divisor));
-    let span = divisor.and_then(|divisor| span_of(&divisor.values).ok());
+    let span = divisor.and_then(|divisor| divisor.span().ok());
     span.is_some_and(|(min, max)| min > max / 64.0 && min > 0.0)
 }

@@ -6,10 +6,9 @@ use super::select::{Step, operand_named};
 use crate::diagnostic::{Error, Result};
 use crate::edit::Place;
 use crate::fail;
-use crate::ir::{Constant, Data, Granularity, OpId, Quantized, Scales, Type, ValueId};
+use crate::ir::{Data, Granularity, OpId, Quantized, Scales, Type, ValueId};
 use crate::quant::sums::{self, Sums};
-use crate::quant::{Encoded, Encoding, Grouping, Keep, encode_as, float_weight};
-use std::sync::Arc;
+use crate::quant::{Encoded, Encoding, FloatWeight, Grouping, Keep, encode_as, float_weight};
 
 /// XNNPACK refuses to scale a sum of products up by 256 or more.
 const LARGEST_MULTIPLIER: f32 = 255.0;
@@ -39,7 +38,7 @@ impl Pass<'_> {
         let bias_bits = if step.activations.bits > 8 { 64 } else { 32 };
         let bias = operand_named(self.editor, &self.editor[id], "bias");
         let is_long = bias_bits == 32 && sums::length(self.editor, &self.editor[id]) > sums::SHORT;
-        let sums = is_long.then(|| Sums::of(&self.constant_at(id, 1)?.1, axis)).transpose()?;
+        let sums = is_long.then(|| Sums::of(&self.constant_at(id, 1)?.values, axis)).transpose()?;
         let guarded = bias.map(|bias| (bias, input.scale, bias_bits));
         let scales = self.weights(id, 1, encoding, axis, guarded, sums)?;
         let products: Vec<f64> =
@@ -77,12 +76,13 @@ impl Pass<'_> {
         bias: Option<(usize, f32, u32)>,
         sums: Option<Sums>,
     ) -> Result<Vec<f64>> {
-        let (stored, values) = self.constant_at(id, operand)?;
+        let weight = self.constant_at(id, operand)?;
+        let stored = weight.stored;
         let key = (stored, encoding, axis);
         if !self.shared_weights.contains_key(&key) {
             let encoded = self
                 .encodings
-                .of_weight((self.editor.original(stored), &values), encoding, axis)
+                .of_weight(self.editor, &weight, encoding, axis)
                 .map_err(|error| self.about(stored, error))?;
             let tensor = self.store(stored, &encoded)?;
             self.shared_weights.insert(key, (tensor, encoded));
@@ -95,7 +95,7 @@ impl Pass<'_> {
             }
         };
         if let Some((bias, input_scale, bits)) = bias {
-            let floats = self.constant_at(id, bias)?.1.floats()?;
+            let floats = self.constant_at(id, bias)?.values.floats()?;
             biases.extend(floats.iter().map(|bias| f64::from(bias.abs()) / f64::from(input_scale)));
             // The int64 kernels keep 48 bits of the sum.
             let room = 2f64.powi(bits.min(48) as i32 - 2);
@@ -105,7 +105,8 @@ impl Pass<'_> {
             widen(&mut sums.least_scales(|channel| biases.get(channel).copied().unwrap_or(0.0)));
         }
         if scales != scales_of(&encoded) {
-            encoded = encode_as(&values, &symmetric(encoding.bits, scales, axis), Keep::Bytes)?;
+            encoded =
+                encode_as(&weight.values, &symmetric(encoding.bits, scales, axis), Keep::Bytes)?;
             tensor = self.store(stored, &encoded)?;
         }
         self.editor.set_operand(id, operand, tensor);
@@ -134,18 +135,18 @@ impl Pass<'_> {
         operand: usize,
         ty: &Quantized,
     ) -> Result<Encoded> {
-        let (stored, values) = self.constant_at(id, operand)?;
-        let encoded =
-            encode_as(&values, ty, Keep::Bytes).map_err(|error| self.about(stored, error))?;
-        let tensor = self.store(stored, &encoded)?;
+        let constant = self.constant_at(id, operand)?;
+        let encoded = self.encodings.of_constant(self.editor, &constant, ty);
+        let encoded = encoded.map_err(|error| self.about(constant.stored, error))?;
+        let tensor = self.store(constant.stored, &encoded)?;
         self.editor.set_operand(id, operand, tensor);
         Ok(encoded)
     }
 
-    pub(super) fn constant_at(&self, id: OpId, operand: usize) -> Result<(ValueId, Arc<Constant>)> {
+    pub(super) fn constant_at(&self, id: OpId, operand: usize) -> Result<FloatWeight> {
         let value = self.editor[id].operands.get(operand);
         match value.and_then(|&value| float_weight(self.editor, value)) {
-            Some(weight) => Ok((weight.stored, weight.values)),
+            Some(weight) => Ok(weight),
             None => {
                 fail!("operand {operand} of `{}` is not a float constant", self.editor[id].name)
             }

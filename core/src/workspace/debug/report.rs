@@ -238,7 +238,7 @@ impl<'r> Reporter<'r> {
             rows: self.diagnosis.layers.iter().take(rows).map(row).collect(),
         };
         let legend = format!(
-            "Recovery: what the output gains on {} with the layer in float, alone or with its readers. Own: its signal to noise from correct inputs. So far: the same in a whole run. Every 6\u{a0}dB halves the error.",
+            "Recovery: what the output gains on up to {} with the layer in float, alone or with its readers. Own: its signal to noise from correct inputs. So far: the same in a whole run. Every 6\u{a0}dB halves the error.",
             counted(self.diagnosis.baseline.samples.into(), "sample")
         );
         vec![
