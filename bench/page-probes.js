@@ -59,6 +59,17 @@
     }
   };
 
+  // A Blob is handed on at once, and its bytes follow. A download is done when its last one is there.
+  let filesOnTheirWay = 0;
+  const createUrl = URL.createObjectURL;
+  URL.createObjectURL = (file) => {
+    if (file instanceof Blob) {
+      filesOnTheirWay++;
+      void file.slice(-1).arrayBuffer().finally(() => filesOnTheirWay--);
+    }
+    return createUrl(file);
+  };
+
   /** @type {[number, string][]} The time of the last act, then what the page said in each frame. */
   let said = [];
   const untilLastSaid = (/** @type {string} */ word) => (said[said.findLastIndex(([, text]) => text.includes(word)) + 1][0] - said[0][0]) / 1000;
@@ -69,7 +80,7 @@
       await nextFrame();
       const notice = lens().shadowRoot.querySelector(".busy");
       said.push([performance.now(), notice?.textContent ?? ""]);
-      isBusy = notice || [...unanswered.values()].some((count) => count > 0);
+      isBusy = notice || filesOnTheirWay > 0 || [...unanswered.values()].some((count) => count > 0);
     }
   }
 

@@ -31,4 +31,5 @@ pub mod quant;
 pub mod samples;
 mod spreadsheet;
 pub mod tflite;
+mod transpose;
 pub mod workspace;

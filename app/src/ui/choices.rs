@@ -260,6 +260,7 @@ impl App {
     fn attach_files(&mut self, key: &str, files: &JsValue) {
         let named = |file: JsValue| (file.unchecked_ref::<web_sys::File>().name(), file);
         self.attach(key, files.unchecked_ref::<Array>().iter().map(named).collect(), false);
+        self.expect_job();
     }
 
     pub(super) fn attach(&mut self, key: &str, files: Vec<(String, JsValue)>, is_derived: bool) {

@@ -114,7 +114,7 @@ impl App {
         }
     }
 
-    /// Starts a worker while the user reads a panel or a menu, so that its first job need not wait for one.
+    /// Starts workers while the user reads a panel or a menu, so that its first job need not wait.
     pub(super) fn expect_job(&mut self) {
         let Some(session) = &self.session else { return };
         let topic = match session.tab {
@@ -122,9 +122,12 @@ impl App {
             _ if self.menu == Some(Menu::Export) => None,
             _ => return,
         };
-        if self.jobs.is_empty() && session.source.file.size() as u64 <= MOST_BYTES_KEPT_OPEN {
+        let size = session.source.file.size();
+        let is_fed = topic == Some(Topic::Accuracy) && !session.attachments.is_empty();
+        let parts = if is_fed { self.host.worker_count(size) } else { 1 };
+        if self.jobs.is_empty() && size as u64 <= MOST_BYTES_KEPT_OPEN {
             let mut crew = self.take_crew();
-            self.assign(&mut crew, 1, &|_| Task::Open(topic), &[]);
+            self.assign(&mut crew, parts, &|_| Task::Open(topic), &[]);
             self.keep_crew(crew);
         }
     }

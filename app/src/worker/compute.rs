@@ -1,5 +1,6 @@
 //! A compute worker: runs a panel's job, writes a file, or reads a second one beside the model.
 
+use super::rehearsal;
 use crate::protocol::{Job, MOST_BYTES_KEPT_OPEN, Outcome, Task, decode, encode, unpack_scene};
 use js_sys::{Array, Function};
 use litelens::diagnostic::{Diagnostic, Error};
@@ -32,7 +33,7 @@ struct Opened {
     workspace: Option<Workspace>,
     /// A panel's jobs read the weights many times, so for them the model is held in memory.
     suits_panels: bool,
-    has_rehearsed: bool,
+    rehearsed: Vec<Topic>,
     context: Context,
 }
 
@@ -75,10 +76,13 @@ pub fn handle(message: &Array, progress: &Function) -> Array {
         BlobSink { parts: Array::new(), written: 0.0, progress: counts_bytes.then_some(progress) };
     let mut sink = BufWriter::with_capacity(PIECE, pieces);
     let outcome = OPENED
-        .with_borrow_mut(|Opened { workspace, suits_panels, has_rehearsed, context }| {
+        .with_borrow_mut(|Opened { workspace, suits_panels, rehearsed, context }| {
             let files = extras.split_off(1 + job.setup.attachments.len());
             super::setup::adopt(context, job.setup, &extras[1..]);
             let is_for_panel = matches!(job.task, Task::Open(Some(_)) | Task::Run { .. });
+            if is_for_panel {
+                hold_attachments(context);
+            }
             workspace.take_if(|_| is_for_panel && !std::mem::replace(suits_panels, true));
             if workspace.is_none() && !matches!(job.task, Task::Svg(..)) {
                 let mut model = super::find_model(&extras[0], job.member)?.0;
@@ -95,9 +99,12 @@ pub fn handle(message: &Array, progress: &Function) -> Array {
                     Ok(write_svg(&unpack_scene(legend, &extras), style, &mut sink)
                         .map(|()| Outcome::File)?)
                 }
-                (Task::Open(Some(Topic::Quantize)), _)
-                    if std::mem::replace(has_rehearsed, true) =>
-                {
+                (Task::Open(Some(topic)), Some(workspace)) if !rehearsed.contains(&topic) => {
+                    rehearsed.push(topic);
+                    match topic {
+                        Topic::Quantize => rehearsal::quantizing(workspace, &mut sink),
+                        _ => rehearsal::debugging(),
+                    }
                     Ok(Outcome::Opened)
                 }
                 (task, workspace) => {
@@ -133,6 +140,17 @@ pub fn handle(message: &Array, progress: &Function) -> Array {
     )
 }
 
+/// Each stage reads the samples again, and a read waits for a free core in the browser's process.
+fn hold_attachments(Context { attachments, .. }: &mut Context) {
+    const MOST_BYTES: u64 = 1 << 25;
+    if attachments.iter().map(|file| file.content.len()).sum::<u64>() <= MOST_BYTES {
+        for file in attachments.iter_mut().filter(|file| file.content.in_memory().is_none()) {
+            // A job that needs a file which has gone will say so.
+            file.content = file.content.to_vec().map_or_else(|_| file.content.clone(), Into::into);
+        }
+    }
+}
+
 struct Runner<'r> {
     context: &'r mut Context,
     member: usize,
@@ -146,17 +164,6 @@ impl Runner<'_> {
     fn run(self, workspace: &mut Workspace, task: Task) -> Result<Outcome, Error> {
         let file = self.extras.pop().unwrap_or_default();
         match task {
-            Task::Open(Some(Topic::Quantize)) => {
-                // A first export takes several times as long, while the browser compiles it.
-                let work = Work {
-                    context: &Context::default(),
-                    part: (0, 1),
-                    sink: self.sink,
-                    progress: &mut |_| (),
-                };
-                _ = workspace.run_job("quantize.export", work);
-                return Ok(Outcome::Opened);
-            }
             Task::Open(_) | Task::Svg(..) => return Ok(Outcome::Opened),
             Task::Export(format) => workspace.export(format, self.sink)?,
             Task::Csv(function, query) => {

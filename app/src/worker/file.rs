@@ -15,7 +15,7 @@ const MOST_WINDOWS: usize = 8;
 
 thread_local! {
     /// A JavaScript object cannot be in a [`Source`], which may be shared between threads.
-    static FILES: RefCell<Vec<web_sys::Blob>> = RefCell::default();
+    static FILES: RefCell<Vec<Option<web_sys::Blob>>> = RefCell::default();
     /// Each with its file and its start. The newest is first.
     static WINDOWS: RefCell<Vec<((usize, u64), Uint8Array)>> = RefCell::default();
 }
@@ -29,8 +29,10 @@ impl BrowserFile {
     /// Several ranges in one Blob take half the time that they would alone.
     fn read(&self, ranges: &[Range<u64>]) -> io::Result<Uint8Array> {
         let read = || {
-            let (file, pieces) =
-                (FILES.with_borrow(|files| files[self.index].clone()), Array::new());
+            let (file, pieces) = (
+                FILES.with_borrow(|files| files[self.index].clone()).ok_or(JsValue::NULL)?,
+                Array::new(),
+            );
             for range in ranges {
                 pieces.push(
                     &file.slice_with_f64_and_f64(range.start as f64, range.end as f64)?.into(),
@@ -47,6 +49,12 @@ impl BrowserFile {
         bytes.filter(|bytes| u64::from(bytes.length()) == len).ok_or_else(|| {
             io::Error::other("the file has changed or gone since it was opened; open it again")
         })
+    }
+}
+
+impl Drop for BrowserFile {
+    fn drop(&mut self) {
+        FILES.with_borrow_mut(|files| files[self.index] = None);
     }
 }
 
@@ -89,7 +97,7 @@ pub fn blob_of(file: &JsValue) -> Blob {
     let file: web_sys::Blob = file.clone().unchecked_into();
     let size = file.size() as u64;
     let index = FILES.with_borrow_mut(|files| {
-        files.push(file);
+        files.push(Some(file));
         files.len() - 1
     });
     Blob::new(Arc::new(BrowserFile { index, size }))

@@ -2,6 +2,7 @@
 
 pub mod compute;
 mod file;
+mod rehearsal;
 mod setup;
 pub mod view;
 

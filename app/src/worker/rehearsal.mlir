@@ -1,4 +1,4 @@
-// What the first worker warms up on. After a change: litelens convert rehearsal.mlir -o rehearsal.tflite
+// What the workers warm up on. After a change: litelens convert rehearsal.mlir -o rehearsal.tflite
 !map = tensor<1x4x4x2xf32>
 func.func @main(%x: tensor<1x4x4x2xf32> loc("x")) -> tensor<1x2xf32> {
   %filter = "tfl.pseudo_const"() <{value = dense<0.5> : tensor<2x3x3x2xf32>}> : () -> tensor<2x3x3x2xf32> loc("stem/filter")

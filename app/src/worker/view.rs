@@ -1,9 +1,9 @@
 //! The view worker: reads, places, lays out, and runs the error kernel.
 
+use super::rehearsal;
 use crate::protocol::{Focus, Reply, Request, Tab, decode, encode, pack, pack_scene};
 use js_sys::Array;
 use litelens::diagnostic::{Error, Result};
-use litelens::layout::Grouping;
 use litelens::panel::{Block, Context, Panel, Tone};
 use litelens::workspace::{Details, Selection, View, Workspace, opening_bytes};
 use std::cell::RefCell;
@@ -27,22 +27,9 @@ pub fn handle(message: &Array) -> Array {
 /// Only opens and lays out, so that all the rest is left out of the first download.
 pub fn handle_first_graph(message: &Array) -> Array {
     if let (Request::Rehearse, _) = decode(message) {
-        warm_up(&[include_bytes!("rehearsal.tflite"), include_bytes!("rehearsal.mlir")]);
+        rehearsal::opening(&rehearsal::MODELS);
     }
     respond(message, lay_out, true)
-}
-
-/// A browser compiles each function when it is first called, and optimizes it once it has run a while.
-/// This has both done while the user has yet to act.
-fn warm_up(models: &[&[u8]]) {
-    const MILLISECONDS: f64 = 150.0;
-    let deadline = js_sys::Date::now() + MILLISECONDS;
-    for bytes in models.iter().cycle().take_while(|_| js_sys::Date::now() < deadline) {
-        let Ok(mut workspace) = Workspace::open(bytes.to_vec().into()) else { continue };
-        for grouping in [Grouping::None, Grouping::Scope] {
-            _ = workspace.scene(&View { grouping: Some(grouping), ..View::default() });
-        }
-    }
 }
 
 fn respond(message: &Array, answer: Answer, is_first: bool) -> Array {
@@ -120,7 +107,7 @@ fn answer(workspace: &mut Workspace, request: Request, extras: &mut Vec<JsValue>
         Request::RehearseEdit => {
             const MOST_BYTES: usize = 1 << 21;
             let text = Some(workspace.text()?).filter(|text| text.len() <= MOST_BYTES);
-            text.iter().for_each(|text| warm_up(&[text.as_bytes()]));
+            text.iter().for_each(|text| rehearsal::opening(&[text.as_bytes()]));
             Reply::Done
         }
         Request::OpAtLine(line) => Reply::OpAtLine(workspace.op_at_line(line)),

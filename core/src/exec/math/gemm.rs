@@ -4,6 +4,7 @@
 use super::{Aligned, Bounds, Vectorized, dispatch, lanes, tiles};
 use crate::diagnostic::Result;
 use crate::limits;
+use crate::transpose::transpose;
 use rten_simd::Isa;
 use rten_simd::ops::{BitOps, NumOps};
 
@@ -49,15 +50,14 @@ impl Packed {
             let panel = &mut packed.get_mut()[first * (depth + 1)..][..width * (depth + 1)];
             let (head, body) = panel.split_at_mut(width);
             head.iter_mut().zip(bias.iter().skip(first)).for_each(|(to, from)| *to = *from);
-            for (at, row) in body.chunks_exact_mut(width).enumerate() {
-                match layout {
-                    Layout::Rows => {
+            match layout {
+                Layout::Rows => {
+                    for (at, row) in body.chunks_exact_mut(width).enumerate() {
                         row[..used].copy_from_slice(&values[at * columns + first..][..used])
                     }
-                    Layout::Columns => {
-                        let column = values[first * depth..].chunks_exact(depth);
-                        row[..used].iter_mut().zip(column).for_each(|(to, from)| *to = from[at]);
-                    }
+                }
+                Layout::Columns => {
+                    transpose((&values[first * depth..], depth), (body, width), [used, depth, 1])
                 }
             }
         }

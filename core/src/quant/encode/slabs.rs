@@ -8,8 +8,8 @@ use crate::diagnostic::Result;
 use crate::ir::{Constant, Data, Scalar};
 use crate::limits;
 use crate::quant::{Encoding, Grid};
+use crate::transpose::transpose;
 use rten_simd::SimdOp;
-use std::array::from_fn;
 use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
@@ -171,15 +171,16 @@ impl Slabs {
         candidates: &mut Vec<(f32, u32)>,
         outcome: &mut Outcome,
     ) {
-        const TILE: usize = 32;
+        const FEWEST_LANES: usize = 32;
         let (count, run) = (self.groups.count as usize, self.groups.run as usize);
         let size = values.len() / count;
         // Lanes a power of two apart would compete for one place in the cache.
         let (stride, rows) = (size + SLACK, size / run);
-        let room = TILE.min(count) * stride;
+        let most_lanes = (SLAB_ELEMENTS as usize / size).next_multiple_of(8).max(FEWEST_LANES);
+        let room = most_lanes.min(count) * stride;
         let (mut gathered, mut rounded) = (vec![0.0; room], vec![0; room]);
-        for tile in (0..count).step_by(TILE) {
-            let lanes = TILE.min(count - tile);
+        for tile in (0..count).step_by(most_lanes) {
+            let lanes = most_lanes.min(count - tile);
             transpose(
                 (&values[tile * run..], count * run),
                 (&mut gathered, stride),
@@ -196,30 +197,6 @@ impl Slabs {
                 [lanes, rows, run],
             );
         }
-    }
-}
-
-/// Of a matrix whose entries are runs of elements. Each side comes with the step between its rows.
-fn transpose<T: Copy>(
-    (from, from_step): (&[T], usize),
-    (to, to_step): (&mut [T], usize),
-    [rows, columns, run]: [usize; 3],
-) {
-    // Eight rows at once make each store a whole vector or more.
-    const BAND: usize = 8;
-    let banded = if run == 1 { rows - rows % BAND } else { 0 };
-    for row in (0..banded).step_by(BAND) {
-        let band: [&[T]; BAND] = from_fn(|at| &from[(row + at) * from_step..][..columns]);
-        for column in 0..columns {
-            let entries: [T; BAND] = from_fn(|at| band[at][column]);
-            to[column * to_step + row..][..BAND].copy_from_slice(&entries);
-        }
-    }
-    for (row, column) in
-        (banded..rows).flat_map(|row| (0..columns).map(move |column| (row, column)))
-    {
-        let entry = &from[row * from_step + column * run..][..run];
-        to[column * to_step + row * run..].iter_mut().zip(entry).for_each(|(to, from)| *to = *from);
     }
 }
 
