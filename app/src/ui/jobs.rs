@@ -232,18 +232,18 @@ impl App {
     }
 
     fn hear_compute_worker(&mut self, id: u32, part: usize, event: WorkerEvent) {
-        let Some(session) = &mut self.session else { return };
-        session.idle_crew.take_if(|crew| crew.0 == id && matches!(event, WorkerEvent::Crash(_)));
+        if let (Some(session), WorkerEvent::Crash(_)) = (&mut self.session, &event) {
+            session.idle_crew.take_if(|crew| crew.0 == id);
+        }
         let Some(place) = self.jobs.iter().position(|job| job.id() == id) else { return };
         let (outcome, mut extras) = match event {
             WorkerEvent::Message(message) => decode(&message),
             WorkerEvent::Crash(reason) => (Outcome::Failed(reason), Vec::new()),
             WorkerEvent::Progress(done) => {
-                return self.jobs[place]
-                    .parts
-                    .get_mut(part)
-                    .into_iter()
-                    .for_each(|part| part.0 = done);
+                if let Some(part) = self.jobs[place].parts.get_mut(part) {
+                    part.0 = done;
+                }
+                return;
             }
         };
         let mut job = self.jobs.remove(place);
@@ -266,11 +266,13 @@ impl App {
                 self.run_next(job);
             }
             Outcome::Overlay(name, overlay) => {
+                let Some(session) = &mut self.session else { return };
                 self.notice = Some(Notice::Info(describe(&name, &overlay)));
                 session.overlay = Some((job.function, overlay));
                 self.color_by_overlay(0);
             }
             Outcome::Compared(changes) => {
+                let Some(session) = &mut self.session else { return };
                 (session.marks.changes, session.changes) = (changes, extras.pop());
                 session.tab = Tab::Model;
                 self.show_tab(Tab::Changes);
@@ -281,11 +283,12 @@ impl App {
     }
 
     fn deliver(&mut self, mut job: RunningJob, mut files: Vec<JsValue>) {
-        let Some(session) = &mut self.session else { return };
         match job.output.take() {
             Some(Output::Download(name)) => {
                 self.host.save(&files[0], &name);
-                session.editor.is_unsaved &= job.saves != session.editor.edited_text;
+                if let Some(Session { editor, .. }) = &mut self.session {
+                    editor.is_unsaved &= job.saves != editor.edited_text;
+                }
             }
             // The user has chosen another file since.
             Some(Output::Open(_)) if self.opening.is_some() => {}
