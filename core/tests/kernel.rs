@@ -136,6 +136,14 @@ fn equals_the_scalar_reference_on_every_axis() {
 }
 
 #[test]
+fn rows_longer_than_a_strip_keep_their_channels() {
+    for shape in [vec![9, 5121], vec![6, 2100, 3]] {
+        let values = random_values(&mut Rng::with_seed(0), shape.iter().product());
+        check(values, shape, &[Scheme { axis: Some(1), ..Scheme::default() }], "long rows");
+    }
+}
+
+#[test]
 fn every_short_length_counts_each_value_once() {
     for len in 0..70 {
         let values = random_values(&mut Rng::with_seed(len as u64), len);

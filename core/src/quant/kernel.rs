@@ -3,7 +3,7 @@
 //! Values must be finite, which [`zero_non_finite`] sees to. Zeros pad the last group of a
 //! block: zero has no error under any scheme.
 
-use super::channels::{Channels, Piece, STRIP};
+use super::channels::{BAND, Channels, Piece, STRIP};
 use super::scheme::Grid;
 use bytemuck::cast;
 use std::array::from_fn;
@@ -79,6 +79,24 @@ fn range(values: &[f32]) -> (f32, f32) {
     (reduce(min.to_array(), f32::min), reduce(max.to_array(), f32::max))
 }
 
+/// Takes the rows into the least and the greatest value at each position.
+#[inline(never)]
+fn widen_lanes(rows: &[&[f32]], [mins, maxes]: &mut [[Group; GROUPS]; 2]) {
+    let mut widen = |at: usize, low: Group, high: Group| {
+        mins[at] = from_fn(|vector| mins[at][vector].fast_min(low[vector]));
+        maxes[at] = from_fn(|vector| maxes[at][vector].fast_max(high[vector]));
+    };
+    if rows.len() < BAND || rows.iter().any(|row| row.len() < BLOCK) {
+        return rows.iter().for_each(|row| each_group(row, |at, x| widen(at, x, x)));
+    }
+    for at in 0..GROUPS {
+        let x: [Group; BAND] = from_fn(|row| cast(rows[row].as_chunks::<GROUP>().0[at]));
+        let low = from_fn(|vector| reduce(x.map(|row| row[vector]), f32x4::fast_min));
+        let high = from_fn(|vector| reduce(x.map(|row| row[vector]), f32x4::fast_max));
+        widen(at, low, high);
+    }
+}
+
 /// The least and greatest value of each channel, widened to hold zero.
 pub fn ranges(values: &[f32], channels: Channels) -> Vec<(f32, f32)> {
     let mut ranges = vec![(0.0f32, 0.0f32); channels.count];
@@ -106,13 +124,7 @@ pub fn ranges(values: &[f32], channels: Channels) -> Vec<(f32, f32)> {
             flush(&pattern, &mut lanes, &mut widen);
             pattern = next.to_vec();
         }
-        Piece::Mixed(index, block) => {
-            let [mins, maxes] = &mut lanes[index];
-            each_group(block, |at, x| {
-                mins[at] = from_fn(|vector| mins[at][vector].fast_min(x[vector]));
-                maxes[at] = from_fn(|vector| maxes[at][vector].fast_max(x[vector]));
-            })
-        }
+        Piece::Mixed(index, rows) => widen_lanes(rows, &mut lanes[index]),
     });
     flush(&pattern, &mut lanes, &mut widen);
     ranges
@@ -220,9 +232,12 @@ pub struct Tally {
     pub clipped: u64,
 }
 
-/// Raising counters is the one step that vectors cannot do, so each counts a pair of values.
+/// Several, so that a run of equal bins does not wait on one counter.
+type Counts = [[u32; BINS]; 8];
+
+/// Raising counters is the one step that vectors cannot do.
 struct Counter {
-    pair_counts: Box<[u32; BINS * BINS]>,
+    counts: Box<Counts>,
     /// The two low bytes of each lane are two values' bins. They are counted a block later, just
     /// before they are replaced, so that counting and arithmetic overlap.
     pairs: [[i32x4; 2]; GROUPS],
@@ -236,9 +251,11 @@ struct Counter {
 }
 
 #[inline(always)]
-fn count_pairs(pair_counts: &mut [u32; BINS * BINS], pairs: &[i32x4; 2]) {
-    for &[pair, _] in bytemuck::cast_ref::<_, [[u16; 2]; GROUP / 2]>(pairs) {
-        pair_counts[usize::from(pair)] += 1;
+fn count_pairs(counts: &mut Counts, pairs: &[i32x4; 2]) {
+    let lanes: &[[u8; 4]; GROUP / 2] = bytemuck::cast_ref(pairs);
+    for (lane, &[first, second, ..]) in lanes.iter().enumerate() {
+        counts[lane % 4 * 2][usize::from(first)] += 1;
+        counts[lane % 4 * 2 + 1][usize::from(second)] += 1;
     }
 }
 
@@ -246,7 +263,7 @@ impl Counter {
     /// No value may be larger than `limit`.
     fn new(limit: f32) -> Self {
         Self {
-            pair_counts: vec![0; BINS * BINS].try_into().expect("the sizes are the same"),
+            counts: Box::new([[0; BINS]; _]),
             pairs: [[i32x4::ZERO; 2]; GROUPS],
             to_bins: (BINS as f32 / 2.0 - 0.01) / limit,
             constants: Constants::new(),
@@ -262,14 +279,14 @@ impl Counter {
     fn add(&mut self, block: &[f32], measure: impl Fn(usize, f32x4, &Constants) -> (f32x4, i32x4)) {
         let (to_bins, constants, pairs) =
             (f32x4::splat(self.to_bins), self.constants, &mut self.pairs);
-        let pair_counts = &mut *self.pair_counts;
+        let counts = &mut *self.counts;
         let (mut squares, mut largest, mut clipped) =
             (f32x4::ZERO, self.largest_square, i32x4::ZERO);
         each_group(
             block,
             #[inline(always)]
             |at, x| {
-                count_pairs(pair_counts, &pairs[at]);
+                count_pairs(counts, &pairs[at]);
                 let mut pair = |first: usize| {
                     let (a, a_is_clipped) = measure(4 * at + first, x[first], &constants);
                     let (b, b_is_clipped) = measure(4 * at + first + 1, x[first + 1], &constants);
@@ -293,16 +310,11 @@ impl Counter {
     }
 
     fn finish(mut self) -> Tally {
-        self.pairs.iter().for_each(|pairs| count_pairs(&mut self.pair_counts, pairs));
-        // Those that `pairs` started with.
-        self.pair_counts[0] -= BLOCK as u32 / 2;
-        let (mut first_counts, mut second_counts) = ([0u32; BINS], [0u32; BINS]);
-        for (row, first) in self.pair_counts.as_chunks::<BINS>().0.iter().zip(&mut first_counts) {
-            *first = row.iter().sum();
-            row.iter().zip(&mut second_counts).for_each(|(count, second)| *second += count);
-        }
+        self.pairs.iter().for_each(|pairs| count_pairs(&mut self.counts, pairs));
         let mut counts: [u64; BINS] =
-            from_fn(|bin| u64::from(first_counts[bin]) + u64::from(second_counts[bin]));
+            from_fn(|bin| self.counts.iter().map(|counts| u64::from(counts[bin])).sum());
+        // Those that `pairs` started with.
+        counts[0] -= BLOCK as u64;
         counts[BINS / 2] -= self.padding;
         let to_bins = f64::from(self.to_bins);
         let largest = f64::from(reduce(self.largest_square.to_array(), f32::max)).sqrt() / to_bins;
@@ -354,9 +366,11 @@ fn tally_errors_with<const MAY_CLIP: bool>(
                 *lanes = Grids::new(from_fn(|lane| &grids[channels[lane % channels.len()]]));
             }
         }
-        Piece::Mixed(index, block) => {
+        Piece::Mixed(index, rows) => {
             let lanes = &lanes[index];
-            counter.add(block, |at, x, constants| lanes[at].error::<MAY_CLIP>(x, constants))
+            for row in rows {
+                counter.add(row, |at, x, constants| lanes[at].error::<MAY_CLIP>(x, constants))
+            }
         }
     });
     counter.finish()
