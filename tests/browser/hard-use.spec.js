@@ -29,12 +29,17 @@ test("fifty models in a row leave nothing behind", async ({ lens, page, context 
     const [wasm, files] = [await alive(session, "WebAssembly.Memory", (memory) => memory.buffer.byteLength), await alive(session, "File", () => 1)];
     return { heap: usedSize + backingStorageSize, wasm, files, nodes, listeners: jsEventListeners };
   };
-  const [early, late] = [await afterOpening(2), await afterOpening(8)];
-  info.annotations.push({ type: "after 10 and 50 models", description: JSON.stringify([early, late]) });
-  for (const [name, most] of Object.entries({ heap: 1e6, wasm: 2e5, files: 2, nodes: 50, listeners: 10 })) {
-    expect(early[name], name).toBeGreaterThan(0);
-    expect(late[name] - early[name], name).toBeLessThan(most);
-  }
+  const early = await afterOpening(2);
+  await afterOpening(8);
+  // A panel that has just been replaced can outlive one collection.
+  await expect(async () => {
+    const late = await afterOpening(0);
+    info.annotations.push({ type: "after 10 and 50 models", description: JSON.stringify([early, late]) });
+    for (const [name, most] of Object.entries({ heap: 1e6, wasm: 2e5, files: 2, nodes: 50, listeners: 10 })) {
+      expect(early[name], name).toBeGreaterThan(0);
+      expect(late[name] - early[name], name).toBeLessThan(most);
+    }
+  }).toPass({ timeout: 10_000 });
 });
 
 test("after controls are thrown about, the page shows what their last values alone give", async ({ lens, page }) => {
