@@ -3,6 +3,7 @@
 //! Bins are a power of two wide and start at zero. When a value falls outside, neighbouring bins
 //! merge, so the result does not depend on the order of the samples or on how they were shared.
 
+use crate::quant::ROUNDER;
 use crate::quant::activations::{Parameters, Span};
 use bytemuck::cast;
 use serde::{Deserialize, Serialize};
@@ -40,8 +41,6 @@ pub fn ends(parameters: Parameters) -> Span {
 /// A value that is not finite lies far past the last bin. Returns how many values are zero.
 #[inline(always)]
 fn each_bin(values: &[f32], inverse: f32, first: i32, mut count: impl FnMut(usize, usize)) -> u64 {
-    /// Adding this leaves the nearest whole number in the low bits of the sum.
-    const ROUNDER: f32 = 12_582_912.0;
     let (rounder, origin) = (f32x4::splat(ROUNDER), i32x4::splat(ROUNDER.to_bits() as i32 + first));
     let (inverse, mut zeros) = (f32x4::splat(inverse), i32x4::ZERO);
     let (whole, rest) = values.as_chunks::<4>();

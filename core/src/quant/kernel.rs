@@ -13,6 +13,8 @@ use wide::{f32x4, i32x4};
 pub const BINS: usize = 256;
 /// Values between two flushes of the f32 sums, which would otherwise lose precision.
 pub const BLOCK: usize = 1024;
+/// Adding this leaves no bits for a fraction, and the nearest whole number in the sum's low bits.
+pub const ROUNDER: f32 = 12_582_912.0;
 const LANES: usize = 4;
 /// The values that one turn of a loop takes.
 const GROUP: usize = 4 * LANES;
@@ -143,7 +145,6 @@ struct Grids {
 #[derive(Clone, Copy)]
 struct Constants {
     last_bit: f32x4,
-    /// Adding this leaves no bits for a fraction, so the sum is rounded to a whole number.
     rounder: f32x4,
     /// A quarter, which is half a step squared.
     clipping: f32x4,
@@ -156,7 +157,7 @@ impl Constants {
     fn new() -> Self {
         black_box(Self {
             last_bit: cast(i32x4::ONE),
-            rounder: f32x4::splat(12_582_912.0),
+            rounder: f32x4::splat(ROUNDER),
             clipping: f32x4::splat(0.25),
             middle_bin: f32x4::splat(32_768.0 + BINS as f32 / 2.0),
             bin_byte: i32x4::splat(0xFF00),

@@ -23,6 +23,7 @@ pub use fit::fit;
 pub use fold::{FloatWeight, float_weight, fold};
 pub use forms::{WeightUse, runs_as, weight_uses};
 pub use kernel::BINS;
+pub(crate) use kernel::ROUNDER;
 pub use model::{Plan, Quantization, quantize};
 pub use recipe::*;
 pub use scheme::{Grid, Scheme};

@@ -2,7 +2,7 @@
 //! Zeros pad the last vectors, as zero has no error.
 
 use super::Fidelity;
-use crate::quant::Grid;
+use crate::quant::{Grid, ROUNDER};
 use bytemuck::cast;
 use rten_simd::ops::{BitOps, FloatOps, IntOps, NarrowSaturate, NumOps};
 use rten_simd::{Isa, Simd, SimdOp};
@@ -13,8 +13,6 @@ use wide::i32x4;
 pub const SLACK: usize = 32;
 /// Values between two flushes of the f32 sums, which would otherwise lose precision.
 const BLOCK: usize = 2048;
-/// Adding this leaves no bits for a fraction, and the whole number in the low bits of the sum.
-const ROUNDER: f32 = 12_582_912.0;
 
 /// Two vectors at a time, which narrow to one of 16-bit integers.
 #[inline(always)]
