@@ -2,7 +2,7 @@
 import init, { Ui } from "../target/bindings/ui.js";
 import { compile, download, hasSimd } from "./downloads.js";
 import { Host } from "./host.js";
-import { inlineModel, isOnDarkPage, keepForOffline } from "./page.js";
+import { inlineModel, isOnDarkPage, keepFocus, keepForOffline } from "./page.js";
 import styles from "./styles.css";
 
 const sheet = new CSSStyleSheet();
@@ -33,6 +33,7 @@ export class LiteLens extends HTMLElement {
     const probe = Object.assign(document.createElement("span"), { className: "probe" });
     probe.ontransitionend = () => this.#configure();
     shadow.append(this.#root, probe);
+    keepFocus(this.#root);
   }
 
   /** The element is the whole tab, so it has the URL, the wheel and the keys. */
@@ -170,12 +171,15 @@ export class LiteLens extends HTMLElement {
   async fetchModel(address, sample) {
     this.download?.abort();
     const { signal } = (this.download = new AbortController());
-    const name = sample ?? address.split(/[?#]/)[0].split("/").at(-1);
+    // No link can name a `blob:` URL, and a `data:` URL is the model itself.
+    const isPrivate = /^\s*(blob|data):/i.test(address);
+    const name = isPrivate ? "" : (sample ?? address.split(/[?#]/)[0].split("/").at(-1));
     this.changeState("loading", "");
     this.#withUi((ui) => signal.aborted || ui.fetching(name || "model"));
     try {
       const file = await download(address, signal);
-      this.#withUi((ui) => signal.aborted || ui.open(file, name || "model", sample ?? new URL(address, document.baseURI).href));
+      const url = isPrivate ? undefined : (sample ?? new URL(address, document.baseURI).href);
+      this.#withUi((ui) => signal.aborted || ui.open(file, name || "model", url));
     } catch (error) {
       this.#withUi((ui) => signal.aborted || ui.fail(/** @type {Error} */ (error).message));
     }
@@ -237,8 +241,10 @@ export class LiteLens extends HTMLElement {
       const files = [...event.dataTransfer.files];
       const inputs = files.filter(({ name }) => /\.(npy|npz|png|jpe?g)$/i.test(name));
       const labels = files.filter(({ name }) => /\.csv$/i.test(name));
-      if (inputs.length) this.#withUi((ui) => ui.attachSamples([...inputs, ...labels]));
-      else if (files[0]) this.#open(files[0]);
+      const model = files.find((file) => !inputs.length || ![...inputs, ...labels].includes(file));
+      const attach = () => inputs.length && this.#withUi((ui) => ui.attachSamples([...inputs, ...labels]));
+      if (model) this.load(model).then(attach, () => {});
+      else attach();
     };
     for (const type of /** @type {const} */ (["dragover", "dragleave", "drop"])) {
       area.addEventListener(type, drag, { signal, capture: true });
@@ -246,7 +252,7 @@ export class LiteLens extends HTMLElement {
     area.addEventListener("paste", (event) => this.#paste(event), options);
     addEventListener("beforeunload", (event) => this.#ui?.hasUnsavedEdits() && event.preventDefault(), options);
     if (this.ownsPage) {
-      addEventListener("popstate", () => this.#withUi((ui) => ui.followLink(location.hash.slice(1))), options);
+      addEventListener("popstate", ({ state }) => this.#withUi((ui) => ui.followLink(location.hash.slice(1), state)), options);
     }
   }
 

@@ -14,6 +14,8 @@ const sampleUrl = (name) => siteUrl(`samples/${name}`) ?? new URL(encodeURICompo
 export class Host {
   #element;
   #sizes = new Set();
+  /** @type {ReturnType<typeof setTimeout> | undefined} */
+  #linkRetry;
 
   /** @param {import("./element.js").LiteLens} element */
   constructor(element) {
@@ -148,10 +150,16 @@ export class Host {
   /**
    * @param {string} fragment
    * @param {boolean} isNewEntry
+   * @param {number} session
    */
-  showLink(fragment, isNewEntry) {
-    if (this.#element.ownsPage && location.hash !== `#${fragment}`) {
-      history[isNewEntry && location.hash ? "pushState" : "replaceState"](null, "", `#${fragment}`);
+  showLink(fragment, isNewEntry, session) {
+    clearTimeout(this.#linkRetry);
+    if (!this.#element.ownsPage || (location.hash === `#${fragment}` && history.state === session)) return;
+    try {
+      history[isNewEntry && location.hash ? "pushState" : "replaceState"](session, "", `#${fragment}`);
+    } catch {
+      // Safari throws after 100 changes in a short time.
+      this.#linkRetry = setTimeout(() => this.showLink(fragment, isNewEntry, session), 1000);
     }
   }
 
@@ -238,6 +246,7 @@ export class Host {
   }
 
   stop() {
+    clearTimeout(this.#linkRetry);
     this.#sizes.forEach((observer) => observer.disconnect());
   }
 }

@@ -35,3 +35,21 @@ export function keepForOffline(/** @type {Element} */ element) {
   const idle = setTimeout(() => element.matches("[data-state=loading]") || register(), 5000);
   element.addEventListener("ready", () => (clearTimeout(idle), setTimeout(register, 2000)), { once: true });
 }
+
+/**
+ * When the control that has the focus is removed, the browser gives it to the body, where our keys
+ * do nothing.
+ * @param {HTMLElement} root
+ */
+export function keepFocus(root) {
+  /** @type {{control: Element, heir: HTMLElement | null} | undefined} */
+  let last;
+  root.addEventListener("focusin", ({ target }) => {
+    const control = /** @type {Element} */ (target);
+    last = { control, heir: control.closest(".menu")?.querySelector("button") ?? control.closest(".panel") ?? root.querySelector("canvas") };
+  });
+  root.addEventListener("focusout", ({ target }) => setTimeout(() => last?.control === target && !last.control.matches(":focus") && (last = undefined)));
+  new MutationObserver(() => {
+    if (last && !last.control.isConnected && document.activeElement === document.body) last.heir?.focus({ preventScroll: true, focusVisible: false });
+  }).observe(root, { childList: true, subtree: true });
+}

@@ -43,7 +43,8 @@ pub enum Reply {
     Opened(Overview, Vec<String>),
     /// The first worker leaves this model to the full one, which is faster.
     TooLarge,
-    Edited(Overview),
+    /// With the last view that was laid out, for the new model.
+    Edited(Overview, Option<View>),
     Done,
     /// With the arrays of [`pack_scene`].
     Scene(Legend),
@@ -76,6 +77,7 @@ pub enum Tab {
 #[derive(Serialize, Deserialize)]
 pub struct Setup {
     pub file_name: String,
+    pub member: Option<String>,
     pub settings: Settings,
     pub attachments: Vec<(String, String, u32)>,
 }
@@ -97,8 +99,8 @@ pub struct Focus {
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Command {
     Act(Action),
-    /// A field's key and its value.
-    Enter(String, String),
+    /// A field's key and its value, and whether it changes many times as it is dragged or typed in.
+    Enter(String, String, bool),
     Attach {
         key: String,
         accept: String,

@@ -111,14 +111,14 @@ fn residual_blocks_keep_the_main_chain_straight() {
         (1..=60).map(|op| if op % 3 == 0 { vec![op - 3, op - 1] } else { vec![op - 1] }).collect();
     let scene = flat(&inputs);
     assert!(scene.nodes.iter().all(|node| node.center().0 == scene.nodes[0].center().0));
-    assert!(scene.legend.width < 300, "the skip edges should share a few columns");
+    assert!(scene.legend.extent[0] < 300, "the skip edges should share a few columns");
 }
 
 #[test]
 fn one_input_read_by_thousands_takes_one_lane() {
     let inputs: Vec<Vec<usize>> = (1..=5000).map(|op| vec![0, op - 1]).collect();
     let scene = open_clean(&graph(&inputs, |op| op.to_string())).scene(&View::default()).unwrap();
-    assert!(scene.legend.width < 300 && scene.wires.len() < 4 * inputs.len());
+    assert!(scene.legend.extent[0] < 300 && scene.wires.len() < 4 * inputs.len());
 }
 
 #[test]

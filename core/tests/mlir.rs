@@ -237,3 +237,48 @@ fn a_text_too_long_to_edit_keeps_its_weights_and_lines() {
     assert_eq!((refusal.line, refusal.column), (Some(3), Some(3)));
     assert!(refusal.snippet.unwrap().starts_with("%1 = \"a.b\""));
 }
+
+#[test]
+fn forms_that_mlir_opt_cannot_judge_are_read_and_printed() {
+    let nested = r#"func.func @f(%a: tensor<8xf32>) {
+      sdy.manual_computation(%a) manual_axes={"x"} (%b: tensor<4xf32>) {
+        sdy.manual_computation(%b) manual_axes={"y"} (%c: tensor<2xf32>) {
+          sdy.return %c : tensor<2xf32>
+        } : (tensor<4xf32>) -> ()
+      } : (tensor<8xf32>) -> ()
+    }"#;
+    let tied = "util.func public @f(%a: tensor<?xf32>, %n: index) -> %a {
+      %0 = flow.dispatch @e::@d(%a) : (tensor<?xf32>{%n}) -> %a{%n}
+      util.return %0 : tensor<?xf32>
+    }";
+    let storage = r#"%1 = "my.op"(%0#1) : (tensor<4x!quant.uniform<f4E2M1FN:f32, 1.0>>) -> f32"#;
+    for text in [nested, tied, storage, include_str!("fixtures/upstream.mlir")] {
+        let (workspace, mut printed) = (open(text), Vec::new());
+        workspace.export(Format::Mlir, &mut printed).unwrap();
+        let printed = String::from_utf8(printed).unwrap();
+        assert!(!printed.contains("litelens.unknown"), "{printed}");
+        assert!(names(&printed).starts_with(&names(text)), "{printed}");
+        open_clean(&printed);
+    }
+}
+
+#[test]
+fn sparse_constants_are_read_as_mlir_prints_them() {
+    let read = |values| {
+        let workspace = open(&format!("%0 = arith.constant sparse<{values}> : tensor<2x2xf32>"));
+        let model = workspace.model();
+        let constant = litelens::ops::constant(model, model.value_id(0).unwrap()).unwrap();
+        (constant.floats().ok(), workspace.diagnostics().len())
+    };
+    assert_eq!(read("1, 2.0"), (Some(vec![0.0, 0.0, 0.0, 2.0]), 0));
+    assert_eq!(read(""), (Some(vec![0.0; 4]), 0));
+    assert_eq!(read("[[9, 9]], [2.0]"), (None, 1));
+}
+
+#[test]
+fn tensorflows_op_type_is_no_tensors_name() {
+    let workspace =
+        open(r#"%v, %i = "tfl.topk_v2"() : () -> (f32, i32) loc(fused["TopKV2:", "model/top"])"#);
+    let inspection = workspace.inspect();
+    assert_eq!(inspection.modules[0].functions[0].ops[0].outputs, ["model/top", "model/top:1"]);
+}

@@ -214,3 +214,47 @@ for (const colorScheme of ["light", "dark"]) {
     await check();
   });
 }
+
+test("each choice is one step of undo, from the keys too", async ({ lens, page }) => {
+  await lens.open(CNN);
+  await lens.overlay(/^Colour by a CSV/, made("gains.csv", "index,ms,gain\n0,1,-5\n1,1,5\n"));
+  const colour = page.getByLabel("Colour", { exact: true });
+  await expect(colour).toHaveValue("ms");
+  await lens.tab("Quantize");
+  await page.getByLabel("Scheme").selectOption("fp16");
+  await colour.selectOption("gain");
+  await expect(page.locator(".legend")).toContainText("gain-55");
+  await page.getByLabel("Scheme").selectOption("weight-only int4");
+  await page.getByLabel("Scheme").press("Control+z");
+  await expect(page.getByLabel("Scheme")).toHaveValue("fp16");
+  await expect(colour).toHaveValue("gain");
+  // The button goes away, and must not take the keys with it.
+  await lens.button("Dismiss").click();
+  await page.keyboard.press("Control+z");
+  await expect(page.locator(".legend")).toContainText("ms01");
+});
+
+test("Home and End show the graph's ends", async ({ lens }) => {
+  await lens.open(layered(20));
+  const { y, height } = await lens.canvas.boundingBox();
+  await lens.canvas.press("End");
+  await expect.poll(async () => y + height - (await lens.bounds(199)).y).toBeLessThan(height / 4);
+  expect((await lens.bounds(199)).y).toBeLessThan(y + height);
+  await lens.canvas.press("Home");
+  await expect.poll(async () => (await lens.bounds(0)).y).toBeGreaterThan(y);
+  expect((await lens.bounds(0)).y).toBeLessThan(y + height / 4);
+});
+
+test("the page goes on if the browser refuses to change its address", async ({ lens, page }) => {
+  await lens.open(CNN);
+  await page.evaluate(() => (history.replaceState = () => { delete history.replaceState; throw new DOMException("", "SecurityError"); }));
+  await lens.select(1);
+  await expect(page).toHaveURL(/op=1/);
+  await lens.button("Table").click();
+  await expect(page.locator(".ops")).toContainText("softmax");
+});
+
+test("a model and its samples can be dropped together", async ({ lens }) => {
+  await lens.drop(sample("shapes-images.npy"), CNN);
+  await expect(lens.panel).toContainText("shapes-images.npy");
+});

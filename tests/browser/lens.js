@@ -48,12 +48,12 @@ export class Lens {
     return expect(this.element).toHaveAttribute("data-state", "ready");
   }
 
-  async drop(path) {
-    const dataTransfer = await this.page.evaluateHandle(([name, base64]) => {
+  async drop(...paths) {
+    const dataTransfer = await this.page.evaluateHandle((files) => {
       const transfer = new DataTransfer();
-      transfer.items.add(new File([Uint8Array.from(atob(base64), (byte) => byte.charCodeAt(0))], name));
+      for (const [name, base64] of files) transfer.items.add(new File([Uint8Array.from(atob(base64), (byte) => byte.charCodeAt(0))], name));
       return transfer;
-    }, [basename(path), readFileSync(path, "base64")]);
+    }, paths.map((path) => [basename(path), readFileSync(path, "base64")]));
     await this.element.dispatchEvent("drop", { dataTransfer });
     await expect(this.element).toHaveAttribute("data-state", "ready");
   }

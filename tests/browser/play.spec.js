@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { CNN, expect, made, sample, test } from "./lens.js";
+import { CNN, expect, layered, made, sample, test } from "./lens.js";
 
 const BLOCKER = sample("gpu-blocker.mlir");
 
@@ -102,4 +102,95 @@ test("a version 1 link opens whole", async ({ lens, page }) => {
   await expect(page.getByRole("row")).toHaveCount(5);
   await expect(page.locator(".cm-activeLine")).toContainText("block/conv_b");
   await expect.poll(() => lens.bounds(3)).not.toBeNull();
+});
+
+/** Whether leaving the page would ask first. */
+const isUnsaved = (page) => page.evaluate(() => !dispatchEvent(new Event("beforeunload", { cancelable: true })));
+
+test("an edited text is saved as it was typed, errors and comments too", async ({ lens, page }) => {
+  await lens.open(BLOCKER);
+  await lens.button("MLIR").click();
+  await retype(page, "beta = 2.0", "oops // mine");
+  await expect.poll(() => isUnsaved(page)).toBe(true);
+  expect((await lens.download("Export", "Model as .mlir")).toString()).toContain("oops // mine");
+  expect(await isUnsaved(page)).toBe(false);
+});
+
+test("the way back to the source asks before it drops edits", async ({ lens, page }) => {
+  await lens.open(CNN);
+  await lens.tab("Quantize");
+  await lens.button("Open it here").click();
+  await expect(page.locator(".file")).toContainText("dynamic-int8");
+  await lens.button("MLIR").click();
+  await retype(page, '"RELU"', '"RELU6"');
+  const asked = new Promise((resolve) => page.once("dialog", (dialog) => dialog.dismiss().then(resolve)));
+  await lens.button("shapes-cnn.tflite").click();
+  await asked;
+  await expect(page.locator(".cm-content")).toContainText("RELU6");
+});
+
+test("saving the recipe does not pass for saving the profile", async ({ lens, page }) => {
+  await lens.open(CNN);
+  await lens.tab("Placement");
+  await page.getByText("Edit the device profile").click();
+  const editor = page.getByLabel("Profile as JSON");
+  await editor.fill((await editor.inputValue()).replace("@beta = 1", "@beta <= 2"));
+  await lens.tab("Quantize");
+  await page.getByText("The same from the command line").click();
+  await lens.download("Save the recipe");
+  expect(await isUnsaved(page)).toBe(true);
+  await lens.tab("Placement");
+  await page.getByText("Edit the device profile").click();
+  await lens.download("Save profile");
+  expect(await isUnsaved(page)).toBe(false);
+});
+
+test("an edit keeps the open groups, and drops an overlay and the selection openly", async ({ lens, page }) => {
+  await lens.open(layered(60));
+  await lens.overlay(/^Colour by a CSV/, made("times.csv", "index,ms\n1,4.5\n"));
+  await expect(page.getByLabel("Colour")).toHaveValue("ms");
+  await lens.button("MLIR").click();
+  await lens.select(25);
+  await expect.poll(() => lens.bounds(26)).not.toBeNull();
+  const cleared = lens.element.evaluate((element) => new Promise((resolve) => element.addEventListener("select", ({ detail }) => detail ?? resolve())));
+  await page.locator(".cm-content").press("Control+End");
+  await page.keyboard.press("ArrowLeft");
+  await page.keyboard.press("ArrowUp");
+  await page.keyboard.insertText('"my.last"() : () -> ()\n');
+  await cleared;
+  await expect.poll(() => lens.legend()).toMatchObject({ UNPLACED: 1 });
+  expect([await lens.bounds(15), await lens.bounds(26)]).toEqual([null, expect.anything()]);
+  await expect(page.locator(".legend h2")).toHaveCount(2);
+});
+
+test("a model with no ops leaves nothing of the last one", async ({ lens, page }) => {
+  await lens.open(BLOCKER);
+  await lens.button("Table").click();
+  await expect(page.locator(".ops")).toContainText("softmax");
+  await lens.button("MLIR").click();
+  await page.locator(".cm-content").fill("");
+  await expect(lens.panel).not.toContainText("GPU");
+  await expect(page.locator(".ops")).not.toContainText("softmax");
+});
+
+test("a problem leads to its line, also before the editor is open", async ({ lens, page }) => {
+  await lens.open(made("broken.mlir", readFileSync(BLOCKER, "utf8").replace("beta = 2.0", "beta = oops")));
+  await lens.button(/^Error at line/).click();
+  await expect(page.locator(".cm-activeLine")).toContainText("oops");
+});
+
+test("Back does not give one local file the view of another", async ({ lens, page }) => {
+  await lens.open(CNN);
+  await lens.select(1);
+  await expect(page).toHaveURL(/op=1/);
+  await lens.open(BLOCKER);
+  await expect(page).not.toHaveURL(/op=1/);
+  await page.goBack();
+  await expect(page.locator(".notice")).toContainText("Open the model's file");
+  await expect(lens.title).not.toContainText(["op 1"]);
+});
+
+test("a model from a data URL stays out of the address bar", async ({ lens, page }) => {
+  await lens.element.evaluate((element, text) => element.load(`data:,${encodeURIComponent(text)}`), readFileSync(BLOCKER, "utf8"));
+  await expect(page).toHaveURL(/#v=1$/);
 });

@@ -122,6 +122,22 @@ def test_a_reader_that_has_gone_is_no_crash(tmp_path):
 
 
 def test_flags_that_contradict_or_are_missing_are_wrong_usage(tmp_path):
+    out, random = ["-o", tmp_path / "out.tflite"], ["--samples", "random"]
+    for command, *flags in [
+        ["plan", "--devices", "GPU"],
+        ["plan", "--what-if", *out],
+        ["run", *random, "--mean", "abc"],
+        ["quantize", "--preset", "static-int8", *out],
+        ["quantize", "--preset", "fp16", "--target", "tac", *out],
+        ["quantize", "--fit", "0.02", "--keep-float", "block/conv_a", *out],
+        ["debug", *random, "--reach", "200"],
+        ["debug", *random, "--preset", "fp16", "--io-type", "int8"],
+        # Each would replace a model with another kind of file.
+        ["render", *out],
+        ["run", *random, *out],
+        ["quantize", "--preset", "fp16", *out, "--save-recipe", tmp_path / "m.tflite"],
+    ]:
+        litelens(command, CNN, *flags, status=2)
     litelens("run", CNN, status=2)
     litelens("quantize", CNN, "-o", tmp_path / "out.tflite", status=2)
     litelens("debug", CNN, "--samples", "random", "--against", CNN, "--preset", "fp16", status=2)
@@ -192,3 +208,31 @@ def test_an_interrupted_export_leaves_the_old_file_and_nothing_else(tmp_path):
         cli.terminate()
     assert cli.returncode == -signal.SIGTERM
     assert [each.read_text() for each in folder.iterdir()] == ["old"]
+
+
+def test_a_failed_write_names_the_output(tmp_path):
+    [diagnostic] = litelens("render", CNN, "-o", tmp_path / "no/g.svg", status=1)["diagnostics"]
+    assert diagnostic["message"].endswith("no/g.svg: its folder does not exist")
+
+
+def test_outputs_with_any_names_stay_apart(tmp_path):
+    names, ty = ["größe:0", "höhe:0", "größe_0", "../up", "plain:0"], "tensor<1x2x3xf32>"
+    ops = [f'%{at} = "tfl.abs"(%x) : ({ty}) -> {ty} loc("{name}")' for at, name in enumerate(names)]
+    (tmp_path / "m.mlir").write_text("\n".join(ops), "utf-8")
+    (tmp_path / "labels.txt").write_text("0\n1\n")
+    np.save(tmp_path / "x.npy", np.ones((2, 2, 3), "f"))
+    flags = ["--samples", tmp_path / "x.npy", "--labels", tmp_path / "labels.txt"]
+    report = litelens("run", tmp_path / "m.mlir", *flags, "-o", tmp_path / "out.npz")
+    saved = np.load(tmp_path / "out.npz").files
+    assert saved == ["größe_0", "höhe_0", "größe_0_", "_/up", "plain:0"]
+    assert report["top1_correct"] is None
+    assert "labels are not used" in report["diagnostics"][-1]["message"]
+
+
+@needs_corpus
+def test_debug_writes_what_quantize_does_for_every_signature(tmp_path):
+    [model] = CORPUS.rglob("aeq_two_signatures.tflite")
+    for command in ["debug", "quantize"]:
+        flags = ["--preset", "static-int8", "--samples", "random"]
+        litelens(command, model, *flags, "-o", tmp_path / f"{command}.tflite")
+    assert (tmp_path / "debug.tflite").read_bytes() == (tmp_path / "quantize.tflite").read_bytes()

@@ -25,8 +25,9 @@ def valid_modules():
 
 
 @needs_mlir_opt
-def test_the_builtin_syntax_means_the_same_after_printing(tmp_path):
-    source = ROOT / "core/tests/fixtures/builtin.mlir"
+@pytest.mark.parametrize("name", ["builtin", "upstream"])
+def test_mlirs_own_syntax_means_the_same_after_printing(name, tmp_path):
+    source = ROOT / f"core/tests/fixtures/{name}.mlir"
     before, after = mlir_opt(source), mlir_opt(convert(source, tmp_path / "out.mlir"))
     assert (before.stderr, after.stderr) == ("", "")
     assert after.stdout == before.stdout

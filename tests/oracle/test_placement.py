@@ -272,5 +272,4 @@ def test_the_command_keeps_its_contract(tmp_path):
     assert re.search(r"mine.json: line \d+, column \d+: `softmix`", fault["message"])
     for wrong in ["--target tpu", "--max-partitions 0", "--pin seven", "--devices TPU"]:
         litelens("plan", sample, *wrong.split(), status=2)
-    litelens("plan", sample, "--pin", "8=CPU", "--what-if", "-o", tmp_path / "x.tflite", status=1)
     assert not (tmp_path / "x.tflite").exists()

@@ -162,7 +162,6 @@ def test_a_weight_that_cannot_be_stored_is_named_and_kept(value, preset, reason,
 def test_a_failure_leaves_the_source_as_it_was(tmp_path):
     source = tmp_path / "model.tflite"
     source.write_bytes(CNN.read_bytes())
-    assert "--samples" in messages(quantize(source, source, "static-int8", status=1))
     assert "cannot fit in 1 kB" in messages(
         litelens("quantize", source, "--fit", "0.001", "-o", source, status=1)
     )

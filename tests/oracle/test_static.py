@@ -363,8 +363,7 @@ def test_percentile_and_least_error_ranges_match_numpy(tmp_path):
 
 def test_random_inputs_calibrate_only_when_named(tmp_path):
     target = tmp_path / "out.tflite"
-    refusal = litelens("quantize", CNN, "--preset", "static-int8", "-o", target, status=1)
-    assert "--samples" in refusal["diagnostics"][0]["message"]
+    litelens("quantize", CNN, "--preset", "static-int8", "-o", target, status=2)
     assert not target.exists()
     _, report = quantize(CNN, "random", tmp_path)
     assert "random" in report["diagnostics"][0]["message"]

@@ -40,8 +40,8 @@ impl Ui {
     }
 
     #[wasm_bindgen(js_name = followLink)]
-    pub fn follow_link(&self, fragment: String) {
-        self.send(move |app| app.follow_link(&fragment));
+    pub fn follow_link(&self, fragment: String, session: Option<u32>) {
+        self.send(move |app| app.follow_link(&fragment, session));
     }
 
     /// `theme` must be `light` or `dark`.

@@ -35,10 +35,11 @@ impl Side {
     }
 
     fn field(&self, label: String, key: String, value: String, input: Input) -> Html {
+        let is_continuous = matches!(input, Input::Slider { .. } | Input::Steps(..) | Input::Lines);
         let typed_key = key.clone();
-        let enter = self
-            .send
-            .reform(move |value: String| Message::Send(Command::Enter(key.clone(), value)));
+        let enter = self.send.reform(move |value: String| {
+            Message::Send(Command::Enter(key.clone(), value, is_continuous))
+        });
         let typed =
             self.send.reform(move |text: String| Message::Type(Some((typed_key.clone(), text))));
         let onblur = self.send.reform(|_| Message::Type(None));

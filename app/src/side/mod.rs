@@ -70,7 +70,7 @@ impl Component for Side {
                     (panel, if is_dark { Theme::Dark } else { Theme::Light });
             }
             Message::Send(command) => {
-                if let Command::Enter(key, value) = &command {
+                if let Command::Enter(key, value, _) = &command {
                     self.entered = Some((key.clone(), value.clone()));
                 }
                 _ = context

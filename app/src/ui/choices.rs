@@ -5,10 +5,11 @@ use super::{App, Notice, Session, Source};
 use crate::protocol::{Command, Request, Setup, Tab, decode};
 use js_sys::Array;
 use litelens::layout::Coloring;
-use litelens::panel::{Action, Settings};
+use litelens::panel::{Action, SAMPLES, Settings};
 use litelens::place::BUILT_IN;
 use litelens::workspace::plan::Target;
 pub use litelens::workspace::plan::keys::{PROFILE, TARGET};
+use litelens::workspace::quantize::RECIPE;
 use litelens::workspace::{Metric, Selection, Topic};
 use wasm_bindgen::prelude::*;
 
@@ -49,7 +50,7 @@ pub struct Side {
     running: Option<(SidePanel, OnCommand)>,
     panel: Option<JsValue>,
     /// A control that is dragged or typed in makes one step of undo.
-    last_entered: String,
+    pub last_entered: String,
     /// A model that is being opened, with the files and the tab that it is to get.
     handed_on: Option<(web_sys::Blob, Vec<Attached>, Tab)>,
 }
@@ -67,13 +68,23 @@ impl Session {
         let named = |file: &Attached| (file.key.clone(), file.name.clone(), file.id);
         let attachments = self.attachments.iter().map(named).collect();
         let files = self.attachments.iter().map(|attached| attached.file.clone()).collect();
-        (Setup { file_name: self.source.name.clone(), settings, attachments }, files)
+        let member =
+            self.members.get(self.source.member).filter(|_| self.members.len() > 1).cloned();
+        (Setup { file_name: self.source.name.clone(), member, settings, attachments }, files)
     }
 
     /// All that the user has chosen that a job's result can depend on.
     pub(super) fn chosen(&self) -> (Settings, Vec<u32>) {
         let own = self.attachments.iter().filter(|file| !file.is_derived);
         (self.settings.choices.clone(), own.map(|file| file.id).collect())
+    }
+
+    /// A profile alone is no loss where it stays for the next model.
+    pub(super) fn has_unsaved_work(&self, keeps_profile: bool) -> bool {
+        let is_unsaved = |key| {
+            self.settings.choices.get(key).is_some_and(|text| Some(text) != self.saved.get(key))
+        };
+        self.editor.is_unsaved || is_unsaved(RECIPE) || (!keeps_profile && is_unsaved(PROFILE))
     }
 
     pub(super) fn configure(&mut self) {
@@ -83,7 +94,7 @@ impl Session {
     }
 
     pub(super) fn request_panel(&mut self) {
-        if self.tab != Tab::Changes && (self.function().is_some() || self.tab == Tab::Problems) {
+        if self.tab != Tab::Changes {
             self.client.request(Request::Panel(
                 self.tab,
                 self.settings.view.clone(),
@@ -138,8 +149,8 @@ impl App {
     fn obey(&mut self, command: Command) {
         match command {
             Command::Act(action) => self.act(vec![action]),
-            Command::Enter(key, value) => {
-                let is_repeat = self.side.last_entered == key;
+            Command::Enter(key, value, is_continuous) => {
+                let is_repeat = is_continuous && self.side.last_entered == key;
                 self.choose(&[(key.clone(), value)], is_repeat);
                 self.side.last_entered = key;
             }
@@ -149,7 +160,8 @@ impl App {
             }
             Command::Load { key, accept } => {
                 let read = self.once(move |app, text| {
-                    app.choose(&[(key.clone(), text.as_string().unwrap_or_default())], false)
+                    app.choose(&[(key.clone(), text.as_string().unwrap_or_default())], false);
+                    app.note_saved(&key);
                 });
                 self.host.pick_text(&accept, &read);
             }
@@ -172,8 +184,8 @@ impl App {
                     (settings.coloring, settings.view.metric) =
                         (Some(Coloring::Heat), Some(Metric::Panel))
                 }),
-                Action::Save { name, text } => {
-                    self.session.iter_mut().for_each(|session| session.has_unsaved_choices = false);
+                Action::Save { key, name, text } => {
+                    self.note_saved(&key);
                     self.host.save(&text.into(), &name);
                 }
                 Action::Run(jobs) => self.run_jobs(jobs),
@@ -200,6 +212,12 @@ impl App {
         }
     }
 
+    fn note_saved(&mut self, key: &str) {
+        if let Some(Session { saved, settings, .. }) = &mut self.session {
+            saved.set(key, settings.choices.get(key).unwrap_or_default());
+        }
+    }
+
     pub(super) fn choose(&mut self, changes: &[(String, String)], is_repeat: bool) {
         self.side.last_entered.clear();
         let Some(session) = &mut self.session else { return };
@@ -210,8 +228,6 @@ impl App {
                 if is_brief { &mut session.selection_choices } else { &mut settings.choices };
             choices.set(key, value);
             session.attachments.retain(|attached| attached.key != *key);
-            // A recipe or a profile.
-            session.has_unsaved_choices |= value.trim_start().starts_with(['[', '{']);
         }
         // Applying new settings tells the worker everything, so it need not be told twice.
         let is_told = settings.choices != session.settings.choices;
@@ -253,7 +269,7 @@ impl App {
             let message = "Open a model first. Then drop its sample inputs here.";
             self.notice = Some(Notice::Error(message.into()));
         }
-        self.attach_files("samples", files);
+        self.attach_files(SAMPLES, files);
         self.show_tab(Tab::Topic(Topic::Accuracy));
     }
 

@@ -3,7 +3,8 @@
 use super::host::Editor;
 use super::{App, Notice};
 use crate::protocol::{Request, Tab};
-use litelens::workspace::{Overview, Selection, View};
+use litelens::layout::Coloring;
+use litelens::workspace::{Metric, Overview, Selection, View};
 use wasm_bindgen::prelude::*;
 
 #[derive(Default)]
@@ -15,6 +16,8 @@ pub struct EditorState {
     /// The edits have been neither exported nor put in a link.
     pub is_unsaved: bool,
     running: Option<Running>,
+    /// The line of a problem that was chosen before the editor started.
+    first_line: Option<usize>,
     /// The selection is following the cursor, so the cursor must stay where it is.
     is_leading: bool,
 }
@@ -59,10 +62,7 @@ impl EditorState {
 
 impl App {
     pub fn has_unsaved_edits(&self) -> bool {
-        self.session
-            .iter()
-            .chain(&self.earlier)
-            .any(|session| session.editor.is_unsaved || session.has_unsaved_choices)
+        self.session.iter().chain(&self.earlier).any(|session| session.has_unsaved_work(false))
     }
 
     pub(super) fn show_editor(&mut self, is_shown: bool) {
@@ -98,6 +98,9 @@ impl App {
         session.editor.running =
             Some(Running { editor, _on_change: on_change, _on_cursor: on_cursor });
         session.editor.show_diagnostics(&session.overview);
+        if let Some(line) = session.editor.first_line.take() {
+            return self.show_problem(line);
+        }
         // A `.tflite` file's ops have lines only now.
         if let Some(selection) = session.selection {
             session.focus = None;
@@ -122,7 +125,7 @@ impl App {
         self.session.iter_mut().for_each(|session| session.client.request(Request::OpAtLine(line)));
     }
 
-    pub(super) fn edited(&mut self, overview: Overview) {
+    pub(super) fn edited(&mut self, overview: Overview, laid_out: Option<View>) {
         let Some(session) = &mut self.session else { return };
         let shown = session.function().map(|function| (function.module, function.name.clone()));
         let same = overview.functions.iter().position(|function| {
@@ -133,10 +136,18 @@ impl App {
         let view = &mut session.settings.view;
         let function =
             same.unwrap_or(view.function.min(overview.functions.len().saturating_sub(1)));
-        *view = View { function, ..view.clone() };
+        view.function = function;
+        if let Some(laid_out) = laid_out {
+            view.toggled = laid_out.of(function).toggled;
+        }
+        if view.metric.take_if(|metric| matches!(metric, Metric::Overlay | Metric::Panel)).is_some()
+            || session.settings.coloring == Some(Coloring::Change)
+        {
+            session.settings.coloring = None;
+        }
         // These name ops and functions by number, and the numbers have changed.
         session.client.forget_questions();
-        session.deselect();
+        session.deselect(&self.host);
         (session.overlay, session.changes, session.heat, session.marks) = Default::default();
         if session.attachments.iter().any(|attached| attached.is_derived) {
             session.attachments.retain(|attached| !attached.is_derived);
@@ -149,6 +160,7 @@ impl App {
         session.editor.show_diagnostics(&overview);
         session.overview = overview;
         self.refresh_function();
+        self.show_link(false);
     }
 
     pub(super) fn follow_cursor(&mut self, function: usize, op: Option<u32>) {
@@ -163,8 +175,10 @@ impl App {
     pub(super) fn show_problem(&mut self, line: usize) {
         self.show_editor(true);
         self.moved_cursor(line);
-        if let Some(session) = &mut self.session {
-            session.editor.show_line(Some(line));
+        match self.session.as_mut().map(|session| &mut session.editor) {
+            Some(EditorState { running: Some(running), .. }) => running.editor.show_line(line),
+            Some(editor) => editor.first_line = Some(line),
+            None => {}
         }
     }
 }

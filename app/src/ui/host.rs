@@ -39,7 +39,7 @@ extern "C" {
     pub fn confirm(this: &Host, question: &str) -> bool;
     /// Puts the fragment in the address bar, if the element owns the page.
     #[wasm_bindgen(method, js_name = showLink)]
-    pub fn show_link(this: &Host, fragment: &str, is_new_entry: bool);
+    pub fn show_link(this: &Host, fragment: &str, is_new_entry: bool, session: u32);
     /// Copies the link if it can, and returns it.
     #[wasm_bindgen(method, js_name = copyLink)]
     pub fn copy_link(this: &Host, fragment: &str) -> String;

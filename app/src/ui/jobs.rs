@@ -3,13 +3,10 @@
 use super::host::{Worker, WorkerEvent};
 use super::markup::Menu;
 use super::{App, Notice, Session, Source};
-use crate::protocol::{
-    Job, MOST_BYTES_KEPT_OPEN, Outcome, Request, Tab, Task, decode, encode, pack_scene,
-};
-use litelens::format::{counted, scaled};
-use litelens::layout::Coloring;
+use crate::protocol::{Job, MOST_BYTES_KEPT_OPEN, Outcome, Tab, Task, decode, encode, pack_scene};
+use litelens::format::scaled;
 use litelens::panel::{self, Output, Settings, renamed};
-use litelens::workspace::{Metric, Overlay, Topic};
+use litelens::workspace::{Format, Topic};
 use wasm_bindgen::prelude::*;
 
 /// Compute workers with the model open, and the id that their replies carry.
@@ -188,6 +185,13 @@ impl App {
 
     pub(super) fn export(&mut self, task: Task, ending: &str) {
         let name = self.file_name(ending);
+        // Printing would drop the user's comments, and refuse a text with errors.
+        if let Some(Session { source_is_text: true, editor, .. }) = &mut self.session
+            && let (Task::Export(Format::Mlir), Some(text)) = (&task, &editor.edited_text)
+        {
+            (self.menu, editor.is_unsaved) = (None, false);
+            return self.host.save(&text.into(), &name);
+        }
         let (label, failure) = (format!("Writing {name}"), format!("Cannot write {name}"));
         let mut job = self.new_job(label, failure, Some(Output::Download(name)));
         let edits = self.session.as_ref().and_then(|session| session.editor.edited_text.clone());
@@ -265,20 +269,8 @@ impl App {
                 }
                 self.run_next(job);
             }
-            Outcome::Overlay(name, overlay) => {
-                let Some(session) = &mut self.session else { return };
-                self.notice = Some(Notice::Info(describe(&name, &overlay)));
-                session.overlay = Some((job.function, overlay));
-                self.color_by_overlay(0);
-            }
-            Outcome::Compared(changes) => {
-                let Some(session) = &mut self.session else { return };
-                (session.marks.changes, session.changes) = (changes, extras.pop());
-                session.tab = Tab::Model;
-                self.show_tab(Tab::Changes);
-                self.send_marks();
-                self.change_settings(|settings| settings.coloring = Some(Coloring::Change));
-            }
+            Outcome::Overlay(name, overlay) => self.show_overlay(&name, job.function, overlay),
+            Outcome::Compared(changes) => self.show_changes(changes, extras.pop()),
         }
     }
 
@@ -302,34 +294,5 @@ impl App {
             Some(Output::Set(_)) | None => {}
         }
         self.run_next(job);
-    }
-
-    pub(super) fn color_by_overlay(&mut self, column: usize) {
-        let Some(session) = &mut self.session else { return };
-        let Some((function, overlay)) = &session.overlay else { return };
-        session.marks.numbers = vec![Vec::new(); function + 1];
-        (session.marks.label, session.marks.numbers[*function]) = overlay.columns[column].clone();
-        self.send_marks();
-        self.change_settings(|settings| {
-            (settings.coloring, settings.view.metric) =
-                (Some(Coloring::Heat), Some(Metric::Overlay))
-        });
-    }
-
-    fn send_marks(&mut self) {
-        if let Some(session) = &mut self.session {
-            session.client.request(Request::Marks(session.marks.clone()));
-            self.refresh_function();
-        }
-    }
-}
-
-fn describe(name: &str, overlay: &Overlay) -> String {
-    let matched = format!("{name}: {} matched an op", counted(overlay.matched as u64, "row"));
-    match overlay.unmatched.first() {
-        Some(first) => {
-            format!("{matched}, and {} did not, such as `{first}`.", overlay.unmatched.len())
-        }
-        None => format!("{matched}."),
     }
 }

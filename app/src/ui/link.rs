@@ -3,11 +3,10 @@
 use super::attributes::{TABS, tab_named};
 use super::choices::TARGET;
 use super::graph::Framing;
+use super::{App, Look, Notice, Session, Source};
 use crate::protocol::Tab;
-use litelens::panel::Settings as Choices;
-
-use super::{App, Notice, Settings, Source};
 use litelens::layout::{Camera, Coloring, Grouping};
+use litelens::panel::Settings;
 use litelens::workspace::{Metric, Selection, View};
 use web_sys::UrlSearchParams;
 
@@ -36,7 +35,7 @@ pub fn coloring_named(name: &str) -> Option<(Coloring, Option<Metric>)> {
 
 pub struct Link {
     pub member: usize,
-    settings: Settings,
+    settings: Look,
     has_function: bool,
     op: Option<u32>,
     camera: Option<Camera>,
@@ -49,7 +48,7 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn choices(&self) -> &Choices {
+    pub fn choices(&self) -> &Settings {
         &self.settings.choices
     }
 
@@ -74,7 +73,7 @@ impl Link {
             }
             _ => None,
         };
-        let mut choices = Choices::default();
+        let mut choices = Settings::default();
         for key in parameters.keys().into_iter().flatten().filter_map(|key| key.as_string()) {
             if let Some(name) = key.strip_prefix(CHOICE) {
                 choices.set(name, &parameters.get(&key).unwrap_or_default());
@@ -84,7 +83,12 @@ impl Link {
             tab: tab_named(&text("panel")),
             is_shared: camera.is_some(),
             member: number("model").unwrap_or(0) as usize,
-            settings: Settings { view, coloring: color.map(|(coloring, _)| coloring), choices },
+            settings: Look {
+                view,
+                coloring: color.map(|(coloring, _)| coloring),
+                column: 0,
+                choices,
+            },
             has_function: parameters.has("function"),
             op: number("op"),
             camera,
@@ -96,8 +100,8 @@ impl Link {
 }
 
 impl App {
-    /// A `shared` link also has the camera, the search, every setting, and any text given.
-    fn fragment(&self, shared: Option<Option<&str>>) -> Option<String> {
+    /// A shared link also has the camera, the search and every setting.
+    fn fragment(&self, is_shared: bool, text: Option<&str>) -> Option<String> {
         let (session, parameters) = (self.session.as_ref()?, UrlSearchParams::new().ok()?);
         let (view, url) = (&session.settings.view, session.source.url.as_deref());
         let joined = |numbers: &mut dyn Iterator<Item = i32>| {
@@ -107,7 +111,7 @@ impl App {
         let number =
             |number: Option<usize>| joined(&mut number.into_iter().map(|number| number as i32));
         let flag = |is_set: bool| number(is_set.then_some(1));
-        let (camera, text) = (self.graph.camera(), shared.flatten());
+        let (camera, shared) = (self.graph.camera(), is_shared.then_some(()));
         let entries = [
             ("v", Some(VERSION.into())),
             (
@@ -157,7 +161,7 @@ impl App {
             .filter_map(|(key, value)| Some((key, value.as_ref()?)))
             .for_each(|(key, value)| parameters.append(key, value));
         for (key, value) in session.settings.choices.iter() {
-            if shared.is_some() || key == TARGET {
+            if is_shared || key == TARGET {
                 parameters.append(&format!("{CHOICE}{key}"), value);
             }
         }
@@ -166,10 +170,10 @@ impl App {
 
     /// The address bar never gets a model's text or names: browsers sync their history.
     pub(super) fn show_link(&mut self, is_new_entry: bool) {
-        let is_first =
-            self.session.as_mut().is_some_and(|session| std::mem::take(&mut session.needs_entry));
-        let is_new_entry = is_new_entry || is_first;
-        self.fragment(None).iter().for_each(|fragment| self.host.show_link(fragment, is_new_entry));
+        if let (Some(fragment), Some(session)) = (self.fragment(false, None), &mut self.session) {
+            let is_first = std::mem::take(&mut session.needs_entry);
+            self.host.show_link(&fragment, is_new_entry || is_first, session.id);
+        }
     }
 
     pub(super) fn copy_link(&mut self) {
@@ -193,13 +197,16 @@ impl App {
     }
 
     pub(super) fn share(&mut self, text: Option<&str>, note: &'static str) {
-        self.session.iter_mut().for_each(|session| session.has_unsaved_choices = false);
+        self.session
+            .iter_mut()
+            .for_each(|session| session.saved = session.settings.choices.clone());
         self.notice = self
-            .fragment(Some(text))
+            .fragment(true, text)
             .map(|fragment| Notice::Link(self.host.copy_link(&fragment), note));
     }
 
-    pub fn follow_link(&mut self, fragment: &str) {
+    /// `session` is the one that put it in the browser's history, if any did.
+    pub fn follow_link(&mut self, fragment: &str, session: Option<u32>) {
         self.end_rehearsal();
         let Some(parameters) =
             UrlSearchParams::new_with_str(fragment).ok().filter(|parameters| parameters.has("v"))
@@ -211,9 +218,15 @@ impl App {
         }
         let (link, sample) = (Link::parse(&parameters), parameters.get("sample"));
         let (url, text) = (sample.clone().or(parameters.get("src")), parameters.get("text"));
-        let is_open =
-            |source: &Source| text.is_none() && source.url == url && source.member == link.member;
-        if self.session.as_ref().is_some_and(|session| is_open(&session.source)) {
+        if self.earlier.as_ref().is_some_and(|earlier| Some(earlier.id) == session) {
+            return self.go_back();
+        }
+        // Local files have no address to tell them apart.
+        let is_open = |Session { id, source, .. }: &Session| {
+            (&text, &source.url, source.member) == (&None, &url, link.member)
+                && (url.is_some() || session.is_none_or(|session| session == *id))
+        };
+        if self.session.as_ref().is_some_and(is_open) {
             return self.adopt_link(&link);
         }
         if text.is_some() || url.is_some() {
@@ -254,9 +267,15 @@ impl App {
         self.apply_settings(settings);
         let Some(session) = &mut self.session else { return };
         session.undo.extend(is_loss.then_some(replaced));
-        session.deselect();
+        session.deselect(&self.host);
+        if link.is_shared {
+            session.saved = link.choices().clone();
+        }
         link.camera.into_iter().for_each(|camera| session.framing = Framing::At(camera));
-        (session.query, session.editor.is_shown) = (link.query.clone(), link.shows_editor);
+        if link.is_shared || !link.query.is_empty() {
+            session.query = link.query.clone();
+        }
+        session.editor.is_shown = link.shows_editor;
         session.table = link.shows_table.then(Default::default);
         if let Some(op) = link.op {
             (session.selection, session.reveals_selection, session.tab) =

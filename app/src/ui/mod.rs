@@ -9,12 +9,15 @@ mod editing;
 mod graph;
 mod host;
 mod jobs;
+mod keys;
 mod link;
 mod markup;
 mod navigation;
 mod opening;
+mod overlay;
 mod rehearsal;
 mod replies;
+mod undo;
 
 pub use host::Host;
 pub use opening::Source;
@@ -23,7 +26,7 @@ use crate::protocol::{Focus, Tab};
 use client::Client;
 use graph::Graph;
 use litelens::layout::{Coloring, Emphasis, Style, Theme};
-use litelens::panel::Settings as Choices;
+use litelens::panel::Settings;
 use litelens::workspace::*;
 use std::rc::Rc;
 use wasm_bindgen::prelude::*;
@@ -45,7 +48,7 @@ pub struct App {
     scope: Scope<Self>,
     graph: Graph,
     theme: Theme,
-    attributes: Choices,
+    attributes: Settings,
     side: choices::Side,
     /// A started worker, so that the first file does not wait for one.
     spare: Option<Client>,
@@ -88,15 +91,19 @@ enum Notice {
 
 /// What undo and the back button restore.
 #[derive(Clone, Default, PartialEq)]
-struct Settings {
+struct Look {
     view: View,
     /// None chooses by the function.
     coloring: Option<Coloring>,
-    choices: Choices,
+    /// Of the overlay.
+    column: usize,
+    choices: Settings,
 }
 
 /// One open model.
 struct Session {
+    /// Names it in the browser's history.
+    id: u32,
     source: Source,
     client: Client,
     /// The file is MLIR, so its text alone is the whole model.
@@ -105,9 +112,9 @@ struct Session {
     wants_link: bool,
     members: Vec<String>,
     overview: Overview,
-    settings: Settings,
-    undo: Vec<Settings>,
-    redo: Vec<Settings>,
+    settings: Look,
+    undo: Vec<Look>,
+    redo: Vec<Look>,
     /// The functions whose calls led here.
     callers: Vec<usize>,
     /// How the next scene is to be framed.
@@ -124,11 +131,11 @@ struct Session {
     reveals_selection: bool,
     focus: Option<Focus>,
     /// The settings that go with the selection.
-    selection_choices: Choices,
+    selection_choices: Settings,
     attachments: Vec<choices::Attached>,
     idle_crew: Option<jobs::Crew>,
-    /// A recipe or a profile has been neither saved nor put in a link.
-    has_unsaved_choices: bool,
+    /// The recipe and the profile that were last loaded, saved or put in a link.
+    saved: Settings,
     /// The label of what a panel offers to colour the graph by.
     heat: Option<String>,
     query: String,
@@ -222,7 +229,7 @@ impl Component for App {
             scope: context.link().clone(),
             graph: Graph::default(),
             theme: Theme::Light,
-            attributes: Choices::default(),
+            attributes: Settings::default(),
             side: Default::default(),
             spare: None,
             last_id: 0,

@@ -1,12 +1,10 @@
-//! Moving through a model: functions, groups, the selection, search and the keyboard.
+//! Moving through a model: functions, groups, the selection and search.
 
 use super::graph::{Click, Framing};
-use super::{App, Session, Settings};
+use super::{App, Host, Session};
 use crate::protocol::{Focus, Request, Tab};
-use litelens::layout::{NONE, Node, Scene};
+use litelens::layout::{Node, Scene};
 use litelens::workspace::{Selection, TableQuery, Topic};
-use wasm_bindgen::JsCast;
-use web_sys::{HtmlElement, KeyboardEvent};
 
 impl Session {
     pub(super) fn request_search(&mut self) {
@@ -34,13 +32,16 @@ impl Session {
         }
     }
 
-    fn request_focus(&mut self) {
+    pub(super) fn request_focus(&mut self) {
         self.selection.into_iter().for_each(|selection| {
             self.client.request(Request::Focus(self.settings.view.clone(), selection))
         });
     }
 
-    pub(super) fn deselect(&mut self) {
+    pub(super) fn deselect(&mut self, host: &Host) {
+        if self.selection.is_some() {
+            host.announce_selection(None, "");
+        }
         (self.selection, self.focus) = (None, None);
         self.forget_selection_choices();
     }
@@ -52,73 +53,12 @@ impl App {
         let Some(session) = &mut self.session else { return };
         if session.function().is_none() {
             session.request_panel();
+            session.found = None;
+            session.table.iter_mut().for_each(|(_, page)| *page = Default::default());
             return self.show_scene(Scene::default());
         }
         session.request_graph();
         session.request_panel();
-    }
-
-    /// A change that undo and the back button can take back.
-    pub(super) fn change_settings(&mut self, change: impl FnOnce(&mut Settings)) {
-        let Some(session) = &mut self.session else { return };
-        let mut settings = session.settings.clone();
-        change(&mut settings);
-        if settings != session.settings {
-            session.undo.push(session.settings.clone());
-            session.redo.clear();
-            let is_navigation = settings.choices == session.settings.choices
-                && (settings.view.toggled == session.settings.view.toggled
-                    || settings.view.function != session.settings.view.function);
-            self.apply_settings(settings);
-            self.show_link(is_navigation);
-        }
-    }
-
-    pub(super) fn apply_settings(&mut self, settings: Settings) {
-        let Some(session) = &mut self.session else { return };
-        let Settings { view: before, choices, .. } =
-            std::mem::replace(&mut session.settings, settings);
-        let view = session.settings.view.clone();
-        if choices != session.settings.choices {
-            session.configure();
-        }
-        if view.function != before.function {
-            session.deselect();
-            session.callers.truncate(
-                session
-                    .callers
-                    .iter()
-                    .position(|&caller| caller == view.function)
-                    .unwrap_or(usize::MAX),
-            );
-            session.framing = Framing::Start;
-        } else if view.grouping != before.grouping {
-            session.selection =
-                session.focus.as_ref().and_then(|focus| focus.op).map(Selection::Op);
-            (session.focus, session.found, session.framing) = (None, None, Framing::Start);
-        } else {
-            if view != before {
-                session.client.request(Request::Scene(view));
-                session.request_focus();
-                session.request_panel();
-            }
-            return;
-        }
-        self.refresh_function();
-    }
-
-    pub(super) fn undo(&mut self, is_redo: bool) {
-        let Some(session) = &mut self.session else { return };
-        let (from, to) = if is_redo {
-            (&mut session.redo, &mut session.undo)
-        } else {
-            (&mut session.undo, &mut session.redo)
-        };
-        if let Some(settings) = from.pop() {
-            to.push(session.settings.clone());
-            self.apply_settings(settings);
-            self.show_link(false);
-        }
     }
 
     pub(super) fn show_function(&mut self, function: usize, is_call: bool) {
@@ -156,7 +96,7 @@ impl App {
     }
 
     /// Selects, and turns to the Op panel unless the one that is shown follows the selection too.
-    fn inspect(&mut self, selection: Selection, reveals: bool) {
+    pub(super) fn inspect(&mut self, selection: Selection, reveals: bool) {
         self.select(selection, reveals);
         let follows = |session: &Session| matches!(session.tab, Tab::Topic(topic) if topic != Topic::Findings);
         if self.offers(Tab::Op) && !self.session.as_ref().is_some_and(follows) {
@@ -197,15 +137,14 @@ impl App {
 
     pub(super) fn deselect(&mut self) {
         if let Some(session) = self.session.as_mut().filter(|session| session.selection.is_some()) {
-            session.deselect();
+            session.deselect(&self.host);
             session.request_panel();
-            self.host.announce_selection(None, "");
             self.show_link(false);
         }
     }
 
     /// Opens or closes the selected group, or follows the selected op's last call.
-    fn enter_selection(&mut self) {
+    pub(super) fn enter_selection(&mut self) {
         let Some(focus) = self.session.as_ref().and_then(|session| session.focus.as_ref()) else {
             return;
         };
@@ -235,83 +174,5 @@ impl App {
             true => found.ops.iter().rfind(|&&op| Some(op) < current).or(found.ops.last()),
         };
         next.copied().into_iter().for_each(|op| self.go_to_op(op));
-    }
-
-    /// Keys that work anywhere but in a text field. The browser's own action is stopped at once,
-    /// since a message to the app is handled too late for that.
-    pub(super) fn keys(&self) -> yew::Callback<KeyboardEvent> {
-        let (press, canvas) = (
-            self.on(|app: &mut App, event: KeyboardEvent| app.press(&event)),
-            self.nodes.canvas.clone(),
-        );
-        yew::Callback::from(move |event: KeyboardEvent| {
-            let target = event.composed_path().get(0).unchecked_into::<HtmlElement>();
-            let is_typing = target.is_content_editable()
-                || target
-                    .matches("input:not([type=range], [type=checkbox]), select, textarea")
-                    .unwrap_or(false);
-            let (key, has_command) = (event.key(), event.ctrl_key() || event.meta_key());
-            let on_graph = canvas.cast::<HtmlElement>().as_ref() == Some(&target);
-            let is_ours = match key.as_str() {
-                "Escape" => !target.is_content_editable(),
-                _ if is_typing || event.alt_key() => false,
-                "z" | "Z" | "y" => has_command,
-                _ if has_command => false,
-                "/" | "+" | "=" | "-" | "0" => true,
-                _ => {
-                    on_graph
-                        && (key.starts_with("Arrow")
-                            || key.starts_with("Page")
-                            || ["Enter", "Home", "End"].contains(&key.as_str()))
-                }
-            };
-            if is_ours {
-                event.prevent_default();
-                press.emit(event);
-            }
-        })
-    }
-
-    fn press(&mut self, event: &KeyboardEvent) {
-        const PAN_STEP: f64 = 0.25;
-        let direction = match event.key().as_str() {
-            "Escape" if self.menu.take().is_some() => return,
-            "Escape" if self.session.as_ref().is_some_and(|session| !session.query.is_empty()) => {
-                return self.search(String::new());
-            }
-            "Escape" => return self.deselect(),
-            "z" | "Z" | "y" => return self.undo(event.shift_key() || event.key() == "y"),
-            "/" => {
-                return self
-                    .nodes
-                    .search
-                    .cast::<HtmlElement>()
-                    .into_iter()
-                    .for_each(|search| _ = search.focus());
-            }
-            "+" | "=" => return self.graph.zoom_by(1.25),
-            "-" => return self.graph.zoom_by(0.8),
-            "0" => return self.graph.fit(),
-            "Enter" => return self.enter_selection(),
-            "PageUp" => return self.graph.scroll(0.0, -0.9),
-            "PageDown" => return self.graph.scroll(0.0, 0.9),
-            "Home" => return self.graph.scroll(0.0, f64::MIN),
-            "End" => return self.graph.scroll(0.0, f64::MAX),
-            "ArrowLeft" => (-1.0, 0.0),
-            "ArrowRight" => (1.0, 0.0),
-            "ArrowUp" => (0.0, -1.0),
-            _ => (0.0, 1.0),
-        };
-        if event.shift_key() {
-            return self.graph.scroll(PAN_STEP * direction.0, PAN_STEP * direction.1);
-        }
-        let Some(session) = &mut self.session else { return };
-        let current = match session.selection {
-            Some(Selection::Unit(unit)) => unit,
-            _ => session.focus.as_ref().and_then(|focus| focus.unit).unwrap_or(NONE),
-        };
-        if let Some(unit) = self.graph.step(current, direction) {
-            self.inspect(Selection::Unit(unit), true);
-        }
     }
 }

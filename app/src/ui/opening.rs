@@ -4,9 +4,10 @@ use super::choices::{TARGET, TARGETS, is_about_device};
 use super::client::Client;
 use super::graph::Framing;
 use super::host::Worker;
-use super::{App, Notice, Session, Settings};
+use super::{App, Look, Notice, Session};
 use crate::protocol::{Request, Tab};
 
+use litelens::panel::Settings;
 use litelens::workspace::{Overview, Topic, View};
 
 #[derive(Clone)]
@@ -77,10 +78,7 @@ impl App {
 
     pub fn open(&mut self, mut source: Source) {
         self.end_rehearsal();
-        if !source.is_derived
-            && self.has_unsaved_edits()
-            && !self.host.confirm(&format!("Open {} and lose your unsaved edits?", source.name))
-        {
+        if !self.may_leave_for(&source.name, source.is_derived) {
             return self.cancel_opening();
         }
         // A link's settings are for the model that was on its way, not for one that replaces it.
@@ -101,8 +99,15 @@ impl App {
         self.host.set_state("loading", "");
     }
 
+    /// Asks first if work would be lost. With `keeps_source`, the user's own model stays.
+    fn may_leave_for(&self, name: &str, keeps_source: bool) -> bool {
+        let mut dropped = self.earlier.iter().chain(&self.session).skip(keeps_source.into());
+        !dropped.any(|session| session.has_unsaved_work(self.linked.is_none()))
+            || self.host.confirm(&format!("Open {name} and lose your unsaved edits?"))
+    }
+
     /// What a new model starts with.
-    fn next_choices(&self) -> litelens::panel::Settings {
+    fn next_choices(&self) -> Settings {
         let last = self.session.as_ref().map(|session| &session.settings.choices);
         let mut choices = last.unwrap_or(&self.attributes).clone();
         choices.retain(is_about_device);
@@ -143,10 +148,10 @@ impl App {
         let Some(Opening::Reading(source, mut client)) = self.opening.take() else { return };
         client.answered();
         let choices = self.next_choices();
-        let settings = Settings {
+        let settings = Look {
             view: View { function: overview.main, ..View::default() },
-            coloring: None,
             choices,
+            ..Look::default()
         };
         let tab = match source.url.as_deref() {
             _ if !overview.diagnostics.is_empty() => Tab::Problems,
@@ -158,6 +163,7 @@ impl App {
             .as_ref()
             .map(|session| session.editor.for_next_model())
             .unwrap_or_default();
+        let saved = self.session.as_ref().map(|session| session.saved.clone()).unwrap_or_default();
         self.leave_jobs();
         // Where one made model leads to another, the user's own is the one to go back to.
         self.earlier = self.earlier.take().or(self.session.take()).filter(|_| source.is_derived);
@@ -167,6 +173,7 @@ impl App {
             earlier.idle_crew = None;
         }
         self.session = Some(Session {
+            id: client.id,
             source,
             client,
             source_is_text: overview.is_text,
@@ -187,7 +194,7 @@ impl App {
             selection_choices: Default::default(),
             attachments: Vec::new(),
             idle_crew: None,
-            has_unsaved_choices: false,
+            saved,
             heat: None,
             query: String::new(),
             found: None,
@@ -252,7 +259,11 @@ impl App {
     }
 
     pub(super) fn go_back(&mut self) {
-        let Some(mut earlier) = self.earlier.take() else { return };
+        let may_leave = self
+            .earlier
+            .as_ref()
+            .is_some_and(|earlier| self.may_leave_for(&earlier.source.name, true));
+        let Some(mut earlier) = self.earlier.take_if(|_| may_leave) else { return };
         earlier.framing = Framing::Start;
         self.leave_jobs();
         self.session = Some(earlier);

@@ -56,7 +56,7 @@ impl App {
                 session.overview = overview;
                 session.request_graph();
             }
-            Reply::Edited(overview) => self.edited(overview),
+            Reply::Edited(overview, view) => self.edited(overview, view),
             _ if is_outdated => {}
             Reply::Scene(legend) => self.show_scene(unpack_scene(legend, extras)),
             Reply::Focus(focus) if session.selection.is_some() => self.show_focus(focus),

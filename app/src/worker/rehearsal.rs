@@ -1,9 +1,8 @@
 //! A browser compiles each function when it is first called, and optimizes it once it has run a
 //! while. These have both done while the user has yet to act.
 
-use litelens::diagnostic::Result;
 use litelens::layout::Grouping;
-use litelens::panel::{Attachment, Context};
+use litelens::panel::Context;
 use litelens::workspace::{View, Work, Workspace};
 use std::io::Write;
 
@@ -18,15 +17,6 @@ fn for_a_moment(models: &[&[u8]], work: impl Fn(&mut Workspace)) {
     }
 }
 
-fn run(
-    workspace: &mut Workspace,
-    job: &str,
-    context: &Context,
-    sink: &mut dyn Write,
-) -> Result<()> {
-    workspace.run_job(job, Work { context, part: (0, 1), sink, progress: &mut |_| () })
-}
-
 pub fn opening(models: &[&[u8]]) {
     for_a_moment(models, |workspace| {
         for grouping in [Grouping::None, Grouping::Scope] {
@@ -37,19 +27,11 @@ pub fn opening(models: &[&[u8]]) {
 
 /// On the open model, so that the memory has grown to fit it too.
 pub fn quantizing(workspace: &mut Workspace, sink: &mut dyn Write) {
-    _ = run(workspace, "quantize.export", &Context::default(), sink);
+    let work = Work { context: &Context::default(), part: (0, 1), sink, progress: &mut |_| () };
+    _ = workspace.run_job("quantize.export", work);
 }
 
 /// Not on the open model, which could take any time to run.
 pub fn debugging() {
-    for_a_moment(&MODELS[..1], |workspace| {
-        let mut context = Context::default();
-        context.settings.set("random", "8");
-        for (id, job) in (0..).zip(["accuracy.calibrate", "accuracy.measure", "accuracy.rank"]) {
-            let mut result = Vec::new();
-            _ = run(workspace, job, &context, &mut result);
-            let (key, name) = (job.into(), String::new());
-            context.attachments.push(Attachment { key, name, id, content: result.into() });
-        }
-    });
+    for_a_moment(&MODELS[..1], |workspace| _ = workspace.rehearse_ranking());
 }

@@ -12,5 +12,6 @@ pub fn adopt(context: &mut Context, setup: Setup, files: &[JsValue]) {
         same.unwrap_or_else(|| Attachment { key, name, id, content: super::blob_of(file) })
     };
     context.attachments = setup.attachments.into_iter().zip(files).map(attachment).collect();
-    (context.file_name, context.settings) = (setup.file_name, setup.settings);
+    (context.file_name, context.member) = (setup.file_name, setup.member);
+    context.settings = setup.settings;
 }

@@ -11,6 +11,8 @@ use wasm_bindgen::JsValue;
 
 thread_local! {
     static WORKSPACE: RefCell<Option<Workspace>> = RefCell::default();
+    /// The view that was last laid out.
+    static SHOWN: RefCell<Option<View>> = RefCell::default();
     static CONTEXT: RefCell<Context> = RefCell::default();
 }
 
@@ -57,6 +59,7 @@ fn lay_out(
 ) -> Result<Reply> {
     let Request::Scene(view) = request else { return Err(Error::new("this worker only lays out")) };
     let scene = workspace.scene(&view)?;
+    SHOWN.set(Some(view));
     *extras = pack_scene(&scene);
     Ok(Reply::Scene(scene.legend))
 }
@@ -68,9 +71,12 @@ fn answer(workspace: &mut Workspace, request: Request, extras: &mut Vec<JsValue>
             lay_out(workspace, request, extras)?
         }
         Request::Edit(text) => {
-            workspace.edit(text)?;
-            CONTEXT.with_borrow(|context| workspace.apply(context));
-            Reply::Edited(workspace.overview())
+            let mut view = SHOWN.take();
+            CONTEXT.with_borrow(|context| {
+                workspace.edit_in_view(text, view.as_mut().unwrap_or(&mut View::default()), context)
+            })?;
+            SHOWN.set(view.clone());
+            Reply::Edited(workspace.overview(), view)
         }
         Request::Marks(marks) => {
             workspace.set_marks(marks);
@@ -127,6 +133,8 @@ fn panel(
     CONTEXT.with_borrow_mut(|context| {
         (context.function, context.op) = (view.function, op);
         match tab {
+            Tab::Problems => Ok(workspace.problems_panel()),
+            _ if !workspace.has_functions() => Ok(Panel::default()),
             Tab::Op => {
                 let details = selection.and_then(|at| workspace.details(view, at).ok());
                 Ok(workspace.op_panel(details.as_ref(), context))
@@ -134,7 +142,6 @@ fn panel(
             Tab::Topic(topic) => {
                 workspace.panel(topic, context, &|| js_sys::Date::now() > deadline)
             }
-            Tab::Problems => Ok(workspace.problems_panel()),
             Tab::Model | Tab::Changes => workspace.model_panel(view.function),
         }
     })

@@ -179,7 +179,7 @@ impl Evidence<'_> {
             return Some((
                 "outlier-channel",
                 format!(
-                    "Channel {channel} of its result is an outlier: it reaches {}, {ratio:.0} times as far as most{more}. All channels share one scale, which leaves most of them {steps}.{exactness}",
+                    "Channel {channel} of its result is an outlier: it reaches {}, which is {ratio:.0} times as far as most{more}. All channels share one scale, which leaves most of them {steps}.{exactness}",
                     short(size)
                 ),
             ));

@@ -9,7 +9,7 @@ use crate::exec::{Program, Tensor};
 use crate::fail;
 use crate::ir::{Model, OpId, ValueId};
 use crate::ops::{self, Scaling};
-use crate::samples::{Samples, top_class};
+use crate::samples::{Samples, chosen_class};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
@@ -187,6 +187,7 @@ impl Probes {
             Score { parts: vec![Power::default(); self.count], samples: 1, ..Score::default() };
         for (((first, tags), reference), found) in self.parts.iter().zip(reference).zip(found) {
             let Some(Ok(expected)) = reference.as_ref().map(Tensor::floats) else { continue };
+            let classes = [found, reference].map(|output| chosen_class(output.as_ref()?));
             let found = found
                 .as_ref()
                 .and_then(|found| found.floats().ok())
@@ -201,14 +202,13 @@ impl Probes {
             } else {
                 score.parts[*first].add(Power::of(expected, found));
             }
-            let is_list = reference
-                .as_ref()
-                .is_some_and(|tensor| tensor.shape().last() == Some(&expected.len()));
-            if score.classified == 0 && is_list && (expected.len() > 1 || label.is_some()) {
-                let (own, float) = (top_class(found), top_class(expected));
-                (score.classified, score.agreeing) = (1, u32::from(own == float));
+            if let [own, Some(float)] = classes
+                && score.classified == 0
+                && (label.is_some() || expected.len() > 1 && tags.is_empty())
+            {
+                (score.classified, score.agreeing) = (1, u32::from(own == Some(float)));
                 score.right =
-                    label.map(|label| (u32::from(own == label), u32::from(float == label)));
+                    label.map(|label| (u32::from(own == Some(label)), u32::from(float == label)));
             }
         }
         score

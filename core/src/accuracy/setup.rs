@@ -38,6 +38,10 @@ impl<'s> Setup<'s> {
         self.recipe.base() == Mode::Half
     }
 
+    pub fn needs_samples(&self) -> bool {
+        self.tuning.needs_samples(&self.recipe)
+    }
+
     /// The least that calibration must keep for [`Self::quantize`].
     pub fn detail(&self) -> Detail {
         if self.tuning.method == Method::MinMax { Detail::Extremes } else { Detail::Full }

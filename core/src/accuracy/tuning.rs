@@ -4,6 +4,7 @@ use super::calibration::Statistics;
 use crate::diagnostic::{Error, Result};
 use crate::fail;
 use crate::panel::Settings;
+use crate::quant::Recipe;
 use crate::quant::activations::{Io, Span};
 use crate::samples::parse_numbers;
 use serde::{Deserialize, Serialize};
@@ -86,6 +87,19 @@ impl Tuning {
             }
         }
         Ok(Self { method, io: io.transpose()?, fixes })
+    }
+
+    /// Whether any op gets integer activations.
+    pub fn needs_samples(&self, recipe: &Recipe) -> bool {
+        recipe.needs_samples()
+            || self.fixes.iter().any(|fix| matches!(fix, Fix::Keep(_, Precision::Int16)))
+    }
+
+    pub fn check(&self, recipe: &Recipe) -> Result<()> {
+        if self.io.is_some_and(|io| io != Io::Float) && !self.needs_samples(recipe) {
+            fail!("integer inputs and outputs need a static preset or recipe");
+        }
+        Ok(())
     }
 
     /// A later range or precision for a tensor replaces the earlier one.

@@ -129,7 +129,7 @@ pub fn verdict(subject: &Subject) -> String {
     } else if !hybrid.is_empty() {
         let weights = labels(&hybrid).replace("hybrid ", "");
         format!(
-            "Dynamic range: {weights} weights in {}, but every activation is float.",
+            "Dynamic range: {weights} weights and kernels in {}, but every activation is float.",
             of_total(&hybrid)
         )
     } else if !reduced.is_empty() {

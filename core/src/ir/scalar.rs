@@ -59,8 +59,15 @@ impl Float {
             Self::BF16 => bf16::from_f64(value).to_bits().into(),
             Self::F8E4M3FN | Self::F8E5M2 => {
                 let distance = |bits| (self.decode(bits) - value.abs()).abs().to_bits();
-                let nearest = (0..0x80).min_by_key(|&bits| (distance(bits), bits & 1));
-                nearest.unwrap_or(0) | u64::from(value.is_sign_negative()) << 7
+                // From halfway past the largest value: infinity, or NaN in a type that has none.
+                let magnitude = match (self, value.abs()) {
+                    (Self::F8E5M2, 61440.0..) => Some(0x7C),
+                    (Self::F8E5M2, 0.0..) | (_, ..=464.0) => {
+                        (0..0x80).min_by_key(|&bits| (distance(bits), bits & 1))
+                    }
+                    _ => None,
+                };
+                magnitude.unwrap_or(0x7F) | u64::from(value.is_sign_negative()) << 7
             }
         }
     }

@@ -203,7 +203,7 @@ impl Type {
     pub fn shape_label(&self) -> String {
         let size = |&size: &i64| if size < 0 { "?".to_owned() } else { size.to_string() };
         match self.shape() {
-            None => "*".to_owned(),
+            None => "unranked".to_owned(),
             Some([]) => "scalar".to_owned(),
             Some(shape) => shape.iter().map(size).collect::<Vec<_>>().join("×"),
         }

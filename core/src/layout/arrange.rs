@@ -227,8 +227,7 @@ impl Arranger<'_> {
 
     fn into_scene(mut self) -> Scene {
         let root = &self.levels[0].layout;
-        (self.cards.scene.legend.width, self.cards.scene.legend.height) =
-            (root.left + root.right, root.height);
+        self.cards.scene.legend.extent = [root.left + root.right, root.height];
         let total = |count: fn(&Level) -> usize| self.levels.iter().map(count).sum::<usize>();
         self.cards.scene.nodes.reserve_exact(total(|level| level.nodes.iter().flatten().count()));
         // Each port may add one, from the frame.

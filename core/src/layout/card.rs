@@ -61,7 +61,9 @@ impl<'a> Cards<'a> {
             precisions: Default::default(),
         };
         for &op in counted {
-            let (device, precision) = cards.legend_entries(&facts(op));
+            let facts = facts(op);
+            let (device, precision) = cards.legend_entries(&facts);
+            cards.scene.legend.is_predicted |= facts.placement.basis.is_prediction();
             cards.scene.legend.devices[device as usize].1 += 1;
             cards.scene.legend.precisions[precision as usize].2 += 1;
         }
@@ -258,7 +260,7 @@ impl<'a> Cards<'a> {
                     &legend.precisions[entry as usize].0
                 };
                 let (device, precision) = if is_device { (entry, NONE) } else { (NONE, entry) };
-                let detail = format!("{count} op{}", if count == 1 { "" } else { "s" });
+                let detail = crate::format::counted(count.into(), "op");
                 self.add_row(
                     node,
                     &label.clone(),

@@ -51,7 +51,7 @@ pub struct Layout {
 }
 
 const GAP: i32 = 24;
-/// Half the width of a lane.
+/// How far a lane reaches to each side. It is negative, so that lanes lie closer than `GAP`.
 const LANE: i32 = -3;
 
 #[derive(Default)]

@@ -8,6 +8,7 @@ mod card;
 mod contour;
 mod grouping;
 mod layered;
+mod legend;
 mod outline;
 mod paint;
 mod palette;
@@ -20,6 +21,7 @@ mod svg;
 
 pub use arrange::{Arrangement, OpFacts, arrange};
 pub use grouping::Grouping;
+pub use legend::{Entry, Section};
 pub use outline::{Outline, Unit, UnitKind};
 pub use paint::{Camera, Emphasis, Style, paint, paint_overview};
 pub use palette::{Color, Coloring, Theme};

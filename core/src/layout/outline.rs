@@ -42,37 +42,6 @@ pub struct Link {
     pub is_back: bool,
 }
 
-/// Its results are its terminator's operands, so edges can run straight out of its frame.
-fn passes_through(model: &Model, op: OpId) -> bool {
-    let is_named_so = || {
-        matches!(
-            model[op].name.as_str(),
-            "tf_device.launch" | "tf_device.cluster" | "tf_executor.island"
-        )
-    };
-    !model[op].regions.is_empty() && (is_named_so() || ops::is_transparent(model, op))
-}
-
-/// The value behind any number of ops that pass it through.
-fn source(model: &Model, mut value: ValueId) -> ValueId {
-    for _ in 0..crate::limits::NESTING.most {
-        let op = model[value]
-            .producer
-            .filter(|&op| passes_through(model, op) && !model[value].ty.is_control());
-        match op.and_then(|op| {
-            model
-                .terminator(op)
-                .filter(|last| ops::is_terminator(last))?
-                .operands
-                .get(value.index() - model[op].results[0].index())
-        }) {
-            Some(&inner) => value = inner,
-            None => break,
-        }
-    }
-    value
-}
-
 struct Builder<'m> {
     model: &'m Model,
     outline: Outline,
@@ -159,14 +128,14 @@ fn folded_ops(model: &Model, all: &[OpId]) -> Vec<bool> {
         // An op comes before those inside it.
         mark(
             &mut hidden,
-            passes_through(model, id).then(|| model.children(id).next_back()).flatten(),
+            ops::passes_through(model, id).then(|| model.children(id).next_back()).flatten(),
         );
         mark(&mut shown, ops::wrapped(model, id).filter(|_| !op.operands.is_empty()));
         read[id.index()] |= op.implicit && ops::is_constant(op);
         for &operand in
             op.operands.iter().filter(|_| !(hidden[id.index()] && ops::is_terminator(op)))
         {
-            let origin = source(model, operand);
+            let origin = ops::source(model, operand);
             let Some(producer) = model[origin].producer else { continue };
             if model[operand].ty.is_control() {
                 mark(&mut shown, ops::wrapped(model, producer));
@@ -200,7 +169,7 @@ impl Builder<'_> {
         }
         if ops::is_terminator(op) {
             for &operand in op.operands.iter().filter(|&&operand| {
-                !passes_through(model, owner) && !model[operand].ty.is_control()
+                !ops::passes_through(model, owner) && !model[operand].ty.is_control()
             }) {
                 let unit = self.outline.add(UnitKind::Output(operand), parent);
                 self.outline.unit_of[id.index()] = self.outline.unit_of(id).unwrap_or(unit);
@@ -238,7 +207,7 @@ impl Builder<'_> {
     fn link_values(&mut self) {
         let model = self.model;
         for (operand, to) in std::mem::take(&mut self.reads) {
-            let value = source(model, operand);
+            let value = ops::source(model, operand);
             let mut folded = model[value].producer.filter(|&op| self.outline.is_folded(op));
             if folded.is_some() {
                 while let Some(op) = folded.filter(|&op| self.outline.unit_of(op).is_none()) {
@@ -255,8 +224,7 @@ impl Builder<'_> {
                 self.unit_of_value[value.index()] = self.outline.add(UnitKind::Input(value), ROOT);
             }
             let from = self.unit_of_value[value.index()];
-            // The token only pairs the two ends of a loop. Data flows the other way.
-            let is_back = model[value].ty.element_text() == Some("!tf_executor.token");
+            let is_back = ops::closes_loop(model, value);
             let (from, to) = if is_back { (to, from) } else { (from, to) };
             self.outline.links.push(Link { from, to, value: Some(value), is_back });
         }

@@ -139,8 +139,10 @@ impl Coloring {
         match (self, &legend.heat) {
             (Self::Device, _) => devices.get(node.device as usize).copied().unwrap_or(GREY),
             (Self::Precision, _) => legend.precision_color(node.precision),
-            (Self::Heat, Some((_, most))) if !node.heat.is_nan() => Self::HEAT[1]
-                .over(Self::HEAT[0], (node.heat.abs() / most.max(f32::MIN_POSITIVE)).min(1.0)),
+            (Self::Heat, Some((_, [least, most]))) if !node.heat.is_nan() => {
+                let share = (node.heat - least) / (most - least).max(f32::MIN_POSITIVE);
+                Self::HEAT[1].over(Self::HEAT[0], share.min(1.0))
+            }
             (Self::Heat, _) => GREY,
             (Self::Change, _) => Self::CHANGES
                 .iter()

@@ -20,13 +20,15 @@ pub struct Scene {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Legend {
-    pub width: i32,
-    pub height: i32,
+    /// The width and height of the whole graph.
+    pub extent: [i32; 2],
+    /// Some op's device is a prediction.
+    pub is_predicted: bool,
     /// Each with its number of ops.
     pub devices: Vec<(String, u32)>,
     pub precisions: Vec<(String, PrecisionClass, u32)>,
-    /// What the nodes' `heat` measures, and its greatest value.
-    pub heat: Option<(String, f32)>,
+    /// What the nodes' `heat` measures, and its least and greatest value, which span zero.
+    pub heat: Option<(String, [f32; 2])>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]

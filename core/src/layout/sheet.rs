@@ -1,8 +1,9 @@
 //! A whole scene beside its legend, as an exported picture shows it.
 
 use super::card::text_width;
+use super::legend::{Entry, Section};
 use super::paint::{Camera, Emphasis, Style, paint};
-use super::palette::{Color, Coloring};
+use super::palette::Color;
 use super::scene::Scene;
 use super::shape::{Align, Font, Shape};
 
@@ -21,8 +22,8 @@ impl<'s> Sheet<'s> {
         // Edge labels reach past the nodes.
         let left = legend_width + 4.0 * MARGIN;
         let size = [
-            left + scene.legend.width as f32 + 3.0 * MARGIN,
-            legend_height.max(scene.legend.height as f32) + 2.0 * MARGIN,
+            left + scene.legend.extent[0] as f32 + 3.0 * MARGIN,
+            legend_height.max(scene.legend.extent[1] as f32) + 2.0 * MARGIN,
         ];
         let graph = paint(scene, Camera { x: 0.0, y: 0.0, zoom: 1.0 }, None, style, &PLAIN);
         Self {
@@ -34,28 +35,13 @@ impl<'s> Sheet<'s> {
 
 /// The legend as shapes from the origin, with its width and height.
 fn paint_legend(scene: &Scene, style: Style) -> (Vec<Shape<'_>>, [f32; 2]) {
-    let (legend, theme) = (&scene.legend, style.theme);
-    let mut lines: Vec<(Option<Color>, String)> = vec![(None, "Device".into())];
-    let devices = legend.devices.iter().zip(legend.device_colors());
-    lines.extend(devices.map(|((name, count), color)| (Some(color), format!("{name}  {count}"))));
-    lines.push((None, "Inference type".into()));
-    let precisions = (0..).zip(&legend.precisions);
-    lines.extend(precisions.map(|(index, (name, _, count))| {
-        (Some(legend.precision_color(index)), format!("{name}  {count}"))
-    }));
-    match (style.coloring, &legend.heat) {
-        (Coloring::Heat, Some((name, most))) => {
-            lines.extend([
-                (None, name.clone()),
-                (Some(Coloring::HEAT[0]), "0".into()),
-                (Some(Coloring::HEAT[1]), crate::format::number((*most).into())),
-            ]);
-        }
-        (Coloring::Change, _) => {
-            lines.push((None, "Compared".into()));
-            lines.extend(Coloring::CHANGES.map(|(_, name, color)| (Some(color), name.into())));
-        }
-        _ => {}
+    let mut lines: Vec<(Option<Color>, String)> = Vec::new();
+    for Section { heading, field, entries, more } in scene.legend.sections(style.coloring) {
+        lines.push((None, heading.into()));
+        lines.extend(entries.into_iter().map(|Entry { color, name, ops }| {
+            (Some(color), if field.is_some() { format!("{name}: {}", crate::format::counted(ops.into(), "op")) } else { name })
+        }));
+        lines.extend((more > 0).then(|| (None, format!("And {more} more"))));
     }
     let width = lines.iter().map(|(_, text)| text_width(text, 11.0) + 16.0).fold(0.0, f32::max);
     let (height, mut shapes) = (18.0 * lines.len() as f32, Vec::new());
@@ -73,7 +59,7 @@ fn paint_legend(scene: &Scene, style: Style) -> (Vec<Shape<'_>>, [f32; 2]) {
             at: [if swatch.is_some() { 16.0 } else { 0.0 }, y],
             width,
             font,
-            color: theme.ink(),
+            color: style.theme.ink(),
         });
     }
     (shapes, [width, height])

@@ -72,7 +72,12 @@ fn write_shape(shape: &Shape, sink: &mut dyn Write) -> std::io::Result<()> {
                 Align::Center => r#" text-anchor="middle""#,
                 Align::Right => r#" text-anchor="end""#,
             };
-            let weight = if font.is_bold { r#" font-weight="600""# } else { "" };
+            let mut weight = String::from(if font.is_bold { r#" font-weight="600""# } else { "" });
+            // The reader's bold font may be wider than the room that was left for a long title.
+            if font.is_bold && text.len() > 16 {
+                let length = short(super::card::text_width(text, font.size));
+                weight += &format!(r#" textLength="{length}" lengthAdjust="spacingAndGlyphs""#);
+            }
             let text = text
                 .replace('&', "&amp;")
                 .replace('<', "&lt;")

@@ -102,7 +102,7 @@ impl<'t> Parser<'t> {
             "false" => Ok(false.into()),
             "unit" => Ok(Attr::Unit),
             "array" => self.numbers(start),
-            keyword @ ("dense" | "dense_resource" | "sparse" | "opaque") => {
+            keyword if super::elements::KEYWORDS.contains(&keyword) => {
                 self.elements(keyword, start).map(Attr::from)
             }
             "affine_map" | "affine_set" | "strided" | "distinct" | "loc" => {

@@ -30,6 +30,15 @@ pub fn is_word_byte(byte: u8) -> bool {
     TABLE[byte as usize]
 }
 
+pub fn closer(open: u8) -> u8 {
+    match open {
+        b'(' => b')',
+        b'[' => b']',
+        b'{' => b'}',
+        _ => b'>',
+    }
+}
+
 /// Checking for UTF-8 is several times faster than repairing it.
 pub fn text_of(bytes: &[u8]) -> Cow<'_, str> {
     std::str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
@@ -288,14 +297,16 @@ impl<'t> Cursor<'t> {
         while let Some(&byte) = self.text.get(at) {
             match byte {
                 b'"' => at = self.string_end(at)? - 1,
-                b'/' if self.text.get(at + 1) == Some(&b'/') => {
+                // A comment, unless it is part of a URL.
+                b'/' if self.text.get(at + 1) == Some(&b'/')
+                    && !self.text[..at].ends_with(b":") =>
+                {
                     at = Self { at, ..*self }.line_end() - 1
                 }
                 b'-' if self.text.get(at + 1) == Some(&b'>') => at += 1,
                 // A comparison, as in an affine set.
                 b'<' | b'>' if self.text.get(at + 1) == Some(&b'=') && open.len() > 1 => {}
-                b'<' | b'[' | b'{' => open.push(byte + 2),
-                b'(' => open.push(b')'),
+                b'<' | b'[' | b'{' | b'(' => open.push(closer(byte)),
                 b'>' | b']' | b'}' | b')' if open.pop() != Some(byte) => break,
                 _ => {}
             }
@@ -312,35 +323,5 @@ impl<'t> Cursor<'t> {
     /// The text from `start` to the end of the last token.
     pub fn since(&self, start: usize) -> Cow<'t, str> {
         text_of(&self.text[start..self.last_end])
-    }
-
-    /// Result names and `=`, then an op's name.
-    pub fn starts_results(&self) -> bool {
-        let mut ahead = *self;
-        while ahead.peek() == b'%' && ahead.sigil_name().is_ok() {
-            if ahead.eat(":") && ahead.number().is_empty() {
-                return false;
-            }
-            if !ahead.eat(",") {
-                return ahead.eat("=") && (ahead.peek() == b'"' || is_word_start(ahead.peek()));
-            }
-        }
-        false
-    }
-
-    /// Looks like the start of an op or a block, and not like more of the op before.
-    pub fn starts_op(&self) -> bool {
-        const UNDOTTED: [&str; 7] = ["return", "call", "func", "module", "br", "cond_br", "yield"];
-        let mut ahead = *self;
-        match self.peek() {
-            b'%' => self.starts_results(),
-            b'"' => ahead.string().is_ok() && ahead.peek() == b'(',
-            b'^' => self.is_at_line_start(),
-            b'#' | b'!' => ahead.sigil_name().is_ok() && ahead.peek() == b'=',
-            _ => {
-                let word = ahead.word();
-                (word.contains('.') || UNDOTTED.contains(&word)) && ahead.peek() != b'='
-            }
-        }
     }
 }

@@ -3,12 +3,14 @@
 //! It takes an op apart into operands, regions, types and loose items, without knowing the op.
 //! [`super::syntax`] then names the items from a table; what it cannot name stays as text.
 
-use super::cursor::is_word_start;
+use super::cursor::{closer, is_word_start};
+use super::lookahead::undotted;
 use super::op::{Argument, Draft};
 use super::parser::Parser;
-use super::scope::unknown_type;
+use super::scope::{Use, unknown_type};
 use crate::diagnostic::Result;
-use crate::ir::{self, Attr, Name, Scalar, Type, TypeKind, Verbatim};
+use crate::ir::{self, Attr, Name, Type, TypeKind, Verbatim};
+use crate::ops;
 
 pub enum Item<'t> {
     /// A bare word or number, or a bracketed group that holds no value.
@@ -32,10 +34,19 @@ pub struct Parts<'t> {
     pub is_listed: Vec<bool>,
     /// Per binding by `as`: it follows a `[...]` of operands.
     pub binds_list: Vec<bool>,
-    brackets: Vec<u8>,
-    /// Where each region starts and ends, and whether it took the bindings.
-    regions: Vec<(usize, usize, bool)>,
+    /// Names in `(...)` that nothing has defined: operands, unless a region takes them.
+    pub undefined: Vec<(Use<'t>, Argument<'t>)>,
+    pub brackets: Vec<u8>,
+    /// The last bracket to open touches a word, as in `ins(`.
+    pub follows_keyword: bool,
+    regions: Vec<RegionText>,
     has_types: bool,
+}
+
+struct RegionText {
+    start: usize,
+    end: usize,
+    takes_bindings: bool,
 }
 
 impl<'t> Parser<'t> {
@@ -46,9 +57,7 @@ impl<'t> Parser<'t> {
             name if !name.is_empty() && !self.default_dialect.is_empty() => {
                 format!("{}.{name}", self.default_dialect).into()
             }
-            "module" => ir::MODULE.into(),
-            name @ ("func" | "return" | "call" | "call_indirect") => format!("func.{name}").into(),
-            name @ ("br" | "cond_br") => format!("cf.{name}").into(),
+            name if let Some(full) = undotted(name) => full.into(),
             "constant" if self.cursor.peek() == b'@' => "func.constant".into(),
             // Before the standard dialect was split up, its ops had no prefix.
             name if !name.is_empty() && !draft.result_names.is_empty() => {
@@ -69,16 +78,21 @@ impl<'t> Parser<'t> {
             return self.function(draft, start.at);
         }
         let mut parts = Parts::default();
+        // `affine.for %i = max ...` is one op.
+        if self.cursor.peek() == b'%' && !self.cursor.is_at_line_start() {
+            self.part(draft, &mut parts)?;
+        }
         while !self.is_at_op_end(&parts) {
             self.part(draft, &mut parts)?;
         }
         if let Some(&open) = parts.brackets.last() {
             return Err(self.cursor.expected(&format!("`{}`", closer(open) as char)));
         }
-        let ends = parts.regions.iter().flat_map(|&(start, end, _)| [start, end]);
+        parts.use_undefined(draft);
+        let ends = parts.regions.iter().flat_map(|region| [region.start, region.end]);
         let cuts: Vec<usize> =
             [start.at].into_iter().chain(ends).chain([self.cursor.last_end]).collect();
-        let binds_arguments = parts.regions.iter().map(|region| region.2).collect();
+        let binds_arguments = parts.regions.iter().map(|region| region.takes_bindings).collect();
         if !self.interpret(draft, parts)? {
             let pieces = cuts.chunks(2).map(|cut| self.blob(cut[0], cut[1])).collect();
             draft.op.verbatim = Some(Box::new(Verbatim { pieces, binds_arguments }));
@@ -92,7 +106,8 @@ impl<'t> Parser<'t> {
         match cursor.peek() {
             _ if cursor.is_done() || self.has_given_up || cursor.rest().starts_with(b"{-#") => true,
             b'}' => parts.brackets.last() != Some(&b'{'),
-            b'%' if !continues || cursor.is_at_line_start() => cursor.starts_results(),
+            b'%' if !continues => cursor.starts_results(),
+            b'%' if cursor.is_at_line_start() => cursor.line().starts_results(),
             b'l' if cursor.peek_word() == "loc" && parts.brackets.is_empty() => true,
             b'^' => cursor.is_at_line_start() && !continues,
             _ => (cursor.is_at_line_start() || parts.has_types) && cursor.starts_op(),
@@ -101,7 +116,7 @@ impl<'t> Parser<'t> {
 
     fn part(&mut self, draft: &mut Draft<'t>, parts: &mut Parts<'t>) -> Result<()> {
         let (start, byte) = (self.cursor, self.cursor.peek());
-        let is_constant = draft.op.name.ends_with("constant") || draft.op.name.ends_with("const");
+        let is_constant = ops::is_constant_name(&draft.op.name);
         match byte {
             b'%' => return self.operand_or_binding(draft, parts),
             b'^' => {
@@ -112,6 +127,7 @@ impl<'t> Parser<'t> {
             b'[' if !self.holds_values() => parts.items.push(Item::Text(self.atom()?)),
             b'(' | b'[' => {
                 parts.brackets.push(byte);
+                parts.follows_keyword = start.is_attached();
                 self.cursor.jump(start.at + 1);
             }
             b')' | b']' | b'}' => match parts.brackets.pop().map(closer) {
@@ -129,8 +145,7 @@ impl<'t> Parser<'t> {
             }
             b':' => return self.types_after_colon(draft, parts),
             b'-' if self.cursor.eat("->") => {
-                let results =
-                    if self.cursor.peek() == b'(' { self.result_types()? } else { self.types()? };
+                let results = self.op_types(draft)?;
                 (parts.results, parts.has_types) = (Some(results), true);
             }
             b',' => self.cursor.jump(start.at + 1),
@@ -150,7 +165,7 @@ impl<'t> Parser<'t> {
     }
 
     /// The smallest piece of text that can stand alone.
-    fn atom(&mut self) -> Result<&'t str> {
+    pub fn atom(&mut self) -> Result<&'t str> {
         let start = self.cursor;
         match self.cursor.peek() {
             b'(' | b'[' | b'{' | b'<' => self.cursor.skip_group()?,
@@ -185,10 +200,7 @@ impl<'t> Parser<'t> {
         }
         let word = self.cursor.word();
         let item = match (word, self.cursor.peek()) {
-            ("dense" | "dense_resource" | "sparse" | "opaque", b'<')
-            | ("true" | "false" | "unit", _)
-                if is_constant || self.cursor.peek() == b'<' =>
-            {
+            _ if self.is_attribute(word, is_constant) => {
                 self.cursor = start;
                 Item::Attr(self.attr()?)
             }
@@ -220,6 +232,19 @@ impl<'t> Parser<'t> {
         Ok(())
     }
 
+    /// After `word`. A global's values have no type of their own, so they stay text.
+    fn is_attribute(&self, word: &str, is_constant: bool) -> bool {
+        let mut after = self.cursor;
+        match word {
+            "true" | "false" | "unit" => is_constant,
+            _ => {
+                super::elements::KEYWORDS.contains(&word)
+                    && after.peek() == b'<'
+                    && (is_constant || after.skip_group().is_err() || after.peek() == b':')
+            }
+        }
+    }
+
     /// An atom, or groups joined as in `[0]x[1]->[2]`.
     fn keyed_value(&mut self) -> Result<&'t str> {
         let start = self.cursor.at;
@@ -234,67 +259,31 @@ impl<'t> Parser<'t> {
         }
     }
 
-    fn operand_or_binding(&mut self, draft: &mut Draft<'t>, parts: &mut Parts<'t>) -> Result<()> {
-        let start = self.cursor;
-        let used = self.value_use()?;
-        if self.cursor.eat("=") {
-            // `%argument = %initial`, whose type comes later.
-            let mut ty = Scalar::Index.into();
-            if self.cursor.peek() == b'%' {
-                let initial = self.value_use()?;
-                let value = self.resolve(initial, None);
-                ty = self.model[value].ty.clone();
-                draft.uses.push(initial);
-                parts.is_listed.push(false);
-            }
-            parts.bindings.push(Argument {
-                name: used.name,
-                ty,
-                location: None,
-                offset: used.offset,
-            });
-            return Ok(());
-        }
-        let in_reducer = matches!(parts.items.last(), Some(Item::Text("reducer")));
-        let is_new = !parts.brackets.is_empty()
-            && draft.op.successors.is_empty()
-            && !self.is_defined(used.name);
-        if self.cursor.peek() == b':'
-            && (in_reducer
-                || (is_new
-                    && self.scope.region.ordered_from.is_some()
-                    && draft.op.dialect() != "linalg"))
-        {
-            self.cursor = start;
-            let argument = self.argument()?;
-            parts.bindings.push(Argument { location: self.location()?, ..argument });
-            return Ok(());
-        }
-        draft.uses.push(used);
-        parts.is_listed.push(parts.brackets.last() == Some(&b'['));
-        Ok(())
-    }
-
     fn braces(&mut self, draft: &mut Draft<'t>, parts: &mut Parts<'t>) -> Result<()> {
         let (before, mut inside) = (self.cursor.last_end, self.cursor);
         inside.eat("{");
         let is_empty_region =
             inside.peek() == b'}' && super::syntax::terminator_of(&draft.op.name).is_some();
-        if self.starts_region() || is_empty_region {
+        if self.cursor.starts_region() || is_empty_region {
+            if inside.peek() != b'^' {
+                parts.bind_undefined();
+            }
             super::syntax::order_bindings(&draft.op.name, parts);
-            let is_bound = inside.peek() != b'^' && !parts.bindings.is_empty();
+            let takes_bindings = inside.peek() != b'^' && !parts.bindings.is_empty();
             if parts.types.len() == parts.bindings.len()
                 && parts.results.is_none()
                 && draft.op.name.ends_with(".while")
             {
-                parts
-                    .bindings
-                    .iter_mut()
-                    .zip(&parts.types)
-                    .for_each(|(binding, ty)| binding.ty = ty.clone());
+                for (binding, ty) in parts.bindings.iter_mut().zip(&parts.types) {
+                    (binding.ty, binding.is_guessed) = (ty.clone(), false);
+                }
             }
             self.region(draft, &parts.bindings)?;
-            parts.regions.push((before, self.cursor.last_end, is_bound));
+            parts.regions.push(RegionText {
+                start: before,
+                end: self.cursor.last_end,
+                takes_bindings,
+            });
             parts.has_types = true;
         } else if inside.peek() == b'%' {
             parts.brackets.push(b'{');
@@ -324,18 +313,21 @@ impl<'t> Parser<'t> {
             return if self.starts_type() { self.types().map(drop) } else { Ok(()) };
         }
         parts.has_types = true;
-        if self.cursor.peek() != b'(' {
-            parts.types = self.types()?;
-            return Ok(());
-        }
-        parts.types = self.result_types()?;
+        parts.types = self.op_types(draft)?;
         // The type of a function value, as in `func.constant @f : () -> ()`.
-        if draft.op.name == "func.constant" {
-            self.cursor.expect("->")?;
+        if draft.op.name == "func.constant" && self.cursor.eat("->") {
             let (inputs, results) = (std::mem::take(&mut parts.types), self.result_types()?);
             parts.types = vec![TypeKind::Function { inputs, results }.into()];
         }
         Ok(())
+    }
+
+    fn op_types(&mut self, draft: &mut Draft<'t>) -> Result<Vec<Type>> {
+        match self.cursor.peek() {
+            b'%' => Ok(vec![self.type_with_values(draft)?]),
+            _ if self.cursor.eat("(") => self.list(")", |parser| parser.type_with_values(draft)),
+            _ => self.types(),
+        }
     }
 
     /// `wraps "tf.Add"(...)`: a region of one op, which yields that op's results.
@@ -385,8 +377,4 @@ impl Parts<'_> {
             }
         }
     }
-}
-
-fn closer(open: u8) -> u8 {
-    if open == b'(' { b')' } else { open + 2 }
 }

@@ -7,6 +7,7 @@ use crate::diagnostic::{BYTE_ORDER_MARK, Diagnostic, Error, Lines, Result};
 use crate::ir::*;
 use crate::ops;
 use crate::order::Order;
+use rustc_hash::FxHashSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -80,19 +81,22 @@ fn split_modules(text: &[u8], range: Range<usize>) -> Vec<Range<usize>> {
         .collect()
 }
 
-impl Parser<'_> {
+impl<'t> Parser<'t> {
     fn document(&mut self) {
         self.scope = Scope::default();
         self.aliases.clear();
         self.resources.clear();
         self.known_types.clear();
         self.known_dicts.clear();
-        let resources = self.resource_section();
+        let (resources, mut after_resources) = self.resource_section().unzip();
         let first_op = self.model.ops.len();
         let (mut top, mut aliases) = (Vec::new(), Vec::new());
-        while !self.cursor.is_done() && !self.has_given_up {
+        while !self.has_given_up {
             let start = self.cursor;
-            if !matches!(start.peek(), b'#' | b'!') {
+            if start.is_done() {
+                let Some(rest) = after_resources.take() else { break };
+                self.cursor = rest;
+            } else if !matches!(start.peek(), b'#' | b'!') {
                 top.extend(self.op());
             } else if let Err(error) = self.alias_definition() {
                 self.report(error);
@@ -146,20 +150,22 @@ impl Parser<'_> {
         Ok(())
     }
 
-    /// Reads `{-# ... #-}` ahead of the ops that use it, and ends their text before it.
-    fn resource_section(&mut self) -> Option<Blob> {
+    /// Reads `{-# ... #-}` ahead of the ops that use it, and ends their text before it. Also gives
+    /// what follows it.
+    fn resource_section(&mut self) -> Option<(Blob, Cursor<'t>)> {
         let ops = self.cursor;
         let start = lines_starting(ops.text, ops.at..ops.text.len(), "{-#").next()?.start;
         self.cursor.jump(start + "{-#".len());
-        let read =
-            self.list("#-}", Self::resource_entry).and_then(|_| match self.cursor.is_done() {
-                true => Ok(()),
-                false => Err(self.cursor.expected("`// -----` after the resources")),
-            });
+        let read = self.list("#-}", Self::resource_entry);
         let section = self.blob(start, self.cursor.last_end);
-        read.unwrap_or_else(|error| self.report(error));
-        self.cursor = Cursor { text: &ops.text[..start], ..ops };
-        Some(section)
+        if let Err(error) = read {
+            self.report(error);
+            self.cursor.jump(ops.text.len());
+        }
+        Some((
+            section,
+            std::mem::replace(&mut self.cursor, Cursor { text: &ops.text[..start], ..ops }),
+        ))
     }
 
     fn resource_entry(&mut self) -> Result<()> {
@@ -179,7 +185,23 @@ impl Parser<'_> {
     /// Makes a function of pasted ops: undefined values go in, and unused results come out.
     fn enclose(&mut self, mut body: Vec<OpId>) -> OpId {
         let mut arguments = Vec::new();
+        let all: Vec<OpId> = body
+            .iter()
+            .flat_map(|&op| [op].into_iter().chain(self.model.descendants(op, |_| true)))
+            .collect();
+        let read_by = |model: &Model, is_reader: fn(&Op) -> bool| -> FxHashSet<ValueId> {
+            let readers = all.iter().map(|&op| &model[op]).filter(|op| is_reader(op));
+            readers.flat_map(|op| op.operands.iter().copied()).collect()
+        };
+        let in_text = read_by(&self.model, |op| op.verbatim.is_some());
         for (name, forward) in self.take_undefined() {
+            if forward.index > 0 && in_text.contains(&forward.placeholder) {
+                let message = format!(
+                    "`{name}#{}` is not defined, and no input can have such a name",
+                    forward.index
+                );
+                self.report(Error::new(message).at(forward.offset));
+            }
             let warning =
                 Error::new(format!("`{name}` is not defined, so it is shown as an input"));
             self.warn(warning.at(forward.offset));
@@ -187,10 +209,7 @@ impl Parser<'_> {
         }
         let model = &mut self.model;
         if !body.last().is_some_and(|&last| ops::is_terminator(&model[last])) {
-            let all =
-                body.iter().flat_map(|&op| [op].into_iter().chain(model.descendants(op, |_| true)));
-            let used: rustc_hash::FxHashSet<ValueId> =
-                all.flat_map(|op| model[op].operands.iter().copied()).collect();
+            let used = read_by(model, |_| true);
             let results = body.iter().flat_map(|&op| &model[op].results).copied();
             let unused: Vec<ValueId> = results
                 .filter(|result| !used.contains(result) && !model[*result].ty.is_control())

@@ -2,10 +2,11 @@
 
 use super::parser::Parser;
 use crate::diagnostic::{Error, Result};
-use crate::ir::{Attr, Blob, Constant, Data, Indices, Level, Scalar, Sparsity, Type};
+use crate::ir::{Attr, Blob, Constant, Data, Indices, Level, Scalar, Sparsity, Type, TypeKind};
 use crate::{fail, limits};
 use std::sync::Arc;
 
+pub const KEYWORDS: [&str; 4] = ["dense", "dense_resource", "sparse", "opaque"];
 pub const ELIDED: &str = "dense_resource<__elided__>";
 /// Each is followed by an index into the data that a view of a model left out.
 pub const ELIDED_KEY: &str = "elided_";
@@ -27,7 +28,7 @@ impl Parser<'_> {
             data: data.map(Box::new),
         };
         let data = match ty.element_count().filter(|_| ty.is_tensor()) {
-            None if keyword == "dense" => {
+            None if keyword == "dense" && !matches!(ty.kind(), TypeKind::Opaque { .. }) => {
                 Err(Error::new("a constant needs a tensor type with a static shape").at(type_start))
             }
             None => Ok(spelled(None)),
@@ -55,7 +56,7 @@ impl Parser<'_> {
                         None
                     })))
                 }
-                "sparse" => Ok(spelled(self.sparse(&ty, count).ok())),
+                "sparse" => self.sparse(&ty, count).map(spelled),
                 _ => Ok(spelled(self.old_bytes(count))),
             }),
         };
@@ -203,34 +204,41 @@ impl Parser<'_> {
         self.hex_string().ok().filter(|bytes| bytes.len() == count).map(Data::Dense)
     }
 
-    /// `[[0, 1], [2, 3]], [1.5, 2.5]`: a list of coordinates, then their values.
-    fn sparse(&mut self, ty: &Type, count: u64) -> Result<Data> {
+    /// `[[0, 1], [2, 3]], [1.5, 2.5]`: a list of coordinates, then their values. One number stands
+    /// for one coordinate that is the same on every axis. None if the values stay text.
+    fn sparse(&mut self, ty: &Type, count: u64) -> Result<Option<Data>> {
+        if count > u32::MAX.into() {
+            return Ok(None);
+        }
         let shape = ty.shape().unwrap_or_default();
-        self.cursor.expect("[")?;
-        let positions = self.list("]", |parser| {
+        let position = |parser: &mut Self| {
             let index: Vec<u32> = match parser.cursor.eat("[") {
                 true => parser.list("]", |parser| parser.cursor.integer())?,
-                false => vec![parser.cursor.integer()?],
+                false => vec![parser.cursor.integer()?; shape.len()],
             };
             let inside = index.len() == shape.len()
                 && index.iter().zip(shape).all(|(&i, &size)| i64::from(i) < size);
-            if !inside || count > u32::MAX.into() {
+            if !inside {
                 fail!("a coordinate is outside the shape");
             }
             Ok(index.iter().zip(shape).fold(0, |flat, (&i, &size)| flat * size as u32 + i))
-        })?;
-        self.cursor.expect(",")?;
-        let stored = Type::tensor(Some(&[positions.len() as i64]), ty.element().clone());
-        let Some(data) = self.dense(&stored, positions.len() as u64, ">")? else {
-            fail!("its values are kept as text")
         };
+        let positions = match self.cursor.peek() {
+            b'>' => Vec::new(),
+            _ if self.cursor.eat("[") => self.list("]", position)?,
+            _ => vec![position(self)?],
+        };
+        self.cursor.eat(",");
+        let stored = Type::tensor(Some(&[positions.len() as i64]), ty.element().clone());
+        let Some(data) = self.dense(&stored, positions.len() as u64, ">")? else { return Ok(None) };
         let level = Level {
             compressed: true,
             dense_size: 0,
             segments: Indices::new(&[0, positions.len() as u32]),
             indices: Indices::new(&positions),
         };
-        Ok(Data::Sparse(Arc::new(Constant { ty: stored, data }), Arc::new(Sparsity::flat(level))))
+        let values = Arc::new(Constant { ty: stored, data });
+        Ok(Some(Data::Sparse(values, Arc::new(Sparsity::flat(level)))))
     }
 }
 

@@ -3,7 +3,7 @@
 use super::op::{Argument, Draft};
 use super::parser::Parser;
 use crate::diagnostic::Result;
-use crate::ir::{Attr, Attributes, FUNCTION, Op, TypeKind, Verbatim};
+use crate::ir::{Attr, Attributes, FUNCTION, Op, Type, TypeKind, Verbatim};
 
 /// What a function's header says.
 pub const PROPERTIES: [&str; 5] =
@@ -27,24 +27,32 @@ impl<'t> Parser<'t> {
         if !visibility.is_empty() {
             draft.op.properties.set("sym_visibility", visibility.into());
         }
+        // Other dialects add words of their own to the header, which stays text.
+        let is_foreign = draft.op.name != FUNCTION;
+        while is_foreign && !self.cursor.word().is_empty() {}
         self.cursor.expect("@")?;
         draft.op.properties.set("sym_name", (*self.cursor.key()?).into());
         self.cursor.expect("(")?;
         let mut arguments: Vec<Argument> = Vec::new();
         let inputs = self.list(")", |parser| {
+            if is_foreign && parser.cursor.eat("...") {
+                return Ok(None);
+            }
             if parser.cursor.peek() != b'%' {
-                return Ok((parser.ty()?, parser.optional_dict()?));
+                return Ok(Some((parser.ty()?, parser.optional_dict()?)));
             }
             let argument = parser.argument()?;
             let input = (argument.ty.clone(), parser.optional_dict()?);
             arguments.push(Argument { location: parser.location()?, ..argument });
-            Ok(input)
+            Ok(Some(input))
         })?;
+        let inputs = inputs.into_iter().flatten().collect();
+        let tied = if is_foreign { &arguments[..] } else { &[] };
         let outputs = match self.cursor.eat("->") {
             true if self.cursor.eat("(") => {
-                self.list(")", |parser| Ok((parser.ty()?, parser.optional_dict()?)))?
+                self.list(")", |parser| Ok((parser.result_type(tied)?, parser.optional_dict()?)))?
             }
-            true => vec![(self.ty()?, Attributes::default())],
+            true => vec![(self.result_type(tied)?, Attributes::default())],
             false => Vec::new(),
         };
         let [inputs, results] =
@@ -59,6 +67,9 @@ impl<'t> Parser<'t> {
             .op
             .properties
             .set("function_type", Attr::Type(TypeKind::Function { inputs, results }.into()));
+        if is_foreign {
+            self.clauses(&mut arguments)?;
+        }
         if self.cursor.eat_word("attributes") {
             draft.op.attributes = self.dict()?;
         }
@@ -71,11 +82,39 @@ impl<'t> Parser<'t> {
             }
             pieces.push(self.blob(after, self.cursor.last_end));
         }
-        if draft.op.name != FUNCTION {
+        if is_foreign {
             draft.op.verbatim =
                 Some(Box::new(Verbatim { pieces, binds_arguments: vec![!arguments.is_empty()] }));
         }
         Ok(())
+    }
+
+    /// A type, or `%argument` or `%argument as type` for a result that is tied to it.
+    fn result_type(&mut self, arguments: &[Argument]) -> Result<Type> {
+        if self.cursor.peek() != b'%' || arguments.is_empty() {
+            return self.ty();
+        }
+        let (start, name) = (self.cursor, self.cursor.sigil_name()?);
+        match arguments.iter().find(|argument| argument.name == name) {
+            Some(_) if self.cursor.eat_word("as") => self.ty(),
+            Some(argument) => Ok(argument.ty.clone()),
+            None => Err(start.expected("a type or an argument")),
+        }
+    }
+
+    /// Such as `workgroup(%buffer : type) kernel`, up to the attributes, the body or the next op.
+    fn clauses(&mut self, arguments: &mut Vec<Argument<'t>>) -> Result<()> {
+        loop {
+            let cursor = self.cursor;
+            match (cursor.peek(), cursor.peek_word()) {
+                (0 | b'{' | b'}', _) | (_, "attributes" | "loc") => return Ok(()),
+                _ if cursor.starts_op() => return Ok(()),
+                (b'(', _) if cursor.byte(1) == b'%' && self.cursor.eat("(") => {
+                    arguments.extend(self.list(")", Self::located_argument)?)
+                }
+                _ => _ = self.atom()?,
+            }
+        }
     }
 
     fn optional_dict(&mut self) -> Result<Attributes> {

@@ -1,11 +1,14 @@
 //! MLIR text to IR and back.
 
 mod attr;
+mod binding;
 mod cursor;
 mod custom;
 mod document;
 mod elements;
+mod forms;
 mod function;
+mod lookahead;
 mod names;
 mod op;
 mod parser;

@@ -45,8 +45,9 @@ impl Parser<'_> {
             &mut (location.len() + 256),
             0,
         );
-        if names.len() != results.len() {
-            // TensorFlow puts the op's type, such as `Conv2D:`, beside its name.
+        // TensorFlow puts the op's type, such as `Conv2D:`, before its name.
+        let has_type = matches!(&names[..], [Some(first), _, ..] if first.ends_with(':'));
+        if names.len() != results.len() || has_type {
             let parts: Vec<&str> = names
                 .iter()
                 .flatten()
@@ -91,6 +92,7 @@ impl Parser<'_> {
             }
             while cursor.eat("[") || cursor.eat(",") {
                 self.collect_names(cursor, names, budget, depth + 1)?;
+                skip_location(cursor)?;
             }
             cursor.eat("]");
         } else if matches!(cursor.word(), "loc" | "callsite") {
@@ -99,17 +101,6 @@ impl Parser<'_> {
             self.collect_names(&mut inside, names, budget, depth + 1)?;
         } else {
             names.push(None);
-        }
-        // What is left of this location: a line and column, or a child in brackets.
-        while !cursor.is_done() && !matches!(cursor.peek(), b',' | b']' | b')') {
-            if cursor.peek() == b'(' {
-                cursor.skip_group().ok()?
-            } else {
-                cursor.jump(cursor.at + 1)
-            }
-            if depth > 0 && cursor.peek() == b'"' {
-                break;
-            }
         }
         Some(())
     }
@@ -155,6 +146,17 @@ impl Parser<'_> {
             function.properties.set("arg_attrs", Attr::array(dicts.into_iter().map(Attr::Dict)));
         }
     }
+}
+
+/// What is left of a location in a list: a line and column, or a child in brackets.
+fn skip_location(cursor: &mut Cursor) -> Option<()> {
+    while !matches!(cursor.peek(), 0 | b',' | b']' | b')' | b'"') {
+        match cursor.peek() {
+            b'(' => cursor.skip_group().ok()?,
+            _ => cursor.jump(cursor.at + 1),
+        }
+    }
+    Some(())
 }
 
 fn set_tensor(value: &mut Value, record: &Attributes) {

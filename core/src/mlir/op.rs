@@ -15,6 +15,8 @@ pub struct Draft<'t> {
     /// Empty unless the text gives one for each operand.
     pub operand_types: Vec<Type>,
     pub result_types: Vec<Type>,
+    /// The text does not surely say the result types.
+    pub guesses_results: bool,
     pub regions: Vec<Region>,
     /// Each name with its number of results.
     pub result_names: Vec<(&'t str, usize)>,
@@ -33,6 +35,7 @@ impl Draft<'_> {
 pub struct Argument<'t> {
     pub name: &'t str,
     pub ty: Type,
+    pub is_guessed: bool,
     pub location: Option<Name>,
     pub offset: usize,
 }
@@ -153,6 +156,7 @@ impl<'t> Parser<'t> {
             .map(|(index, &used)| self.resolve(used, draft.operand_types.get(index)))
             .collect();
         op.results = self.model.add_values(draft.result_types);
+        self.guessed.extend(op.results.iter().filter(|_| draft.guesses_results || draft.is_broken));
         op.regions = draft.regions.into();
         let mut results = &*op.results;
         for (name, count) in draft.result_names {
@@ -172,6 +176,7 @@ impl<'t> Parser<'t> {
         self.cursor.expect("{")?;
         let is_isolated = draft.op.is_function() || draft.op.name == MODULE;
         let outer_scope = is_isolated.then(|| std::mem::take(&mut self.scope));
+        self.scope.is_function |= draft.op.is_function();
         let outer_dialect = self.default_dialect;
         if draft.op.dialect() == "tfg" {
             self.default_dialect = "tfg";
@@ -227,11 +232,7 @@ impl<'t> Parser<'t> {
     fn block_header(&mut self) -> Result<BlockId> {
         let block = self.block_label(true)?;
         if self.cursor.eat("(") {
-            let arguments = self.list(")", |parser| {
-                let mut argument = parser.argument()?;
-                argument.location = parser.location()?;
-                Ok(argument)
-            })?;
+            let arguments = self.list(")", Self::located_argument)?;
             self.model[block].arguments = self.define_arguments(&arguments);
         }
         self.cursor.expect(":")?;
@@ -242,7 +243,13 @@ impl<'t> Parser<'t> {
     pub fn argument(&mut self) -> Result<Argument<'t>> {
         let Use { name, offset, .. } = self.value_use()?;
         self.cursor.expect(":")?;
-        Ok(Argument { name, ty: self.ty()?, location: None, offset })
+        Ok(Argument { name, ty: self.ty()?, is_guessed: false, location: None, offset })
+    }
+
+    /// `%name: type loc(...)`
+    pub fn located_argument(&mut self) -> Result<Argument<'t>> {
+        let argument = self.argument()?;
+        Ok(Argument { location: self.location()?, ..argument })
     }
 
     fn define_arguments(&mut self, arguments: &[Argument<'t>]) -> Vec<ValueId> {
@@ -253,6 +260,7 @@ impl<'t> Parser<'t> {
                 .map(|text| (LOCATION.into(), Attr::Opaque(text.clone())))
                 .collect();
             let value = self.model.add_value(Value { extra, ..Value::new(argument.ty.clone()) });
+            self.guessed.extend(argument.is_guessed.then_some(value));
             self.define(argument.name, &[value], argument.offset);
             value
         };

@@ -1,11 +1,11 @@
 //! The state that all parts of the parser share.
 
-use super::cursor::Cursor;
+use super::cursor::{Cursor, closer};
 use super::scope::Scope;
 use crate::diagnostic::{Error, Result, Severity};
 use crate::ir::{Attr, Attributes, Blob, Model, Type, ValueId};
 use crate::limits;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub struct Parser<'t> {
     pub cursor: Cursor<'t>,
@@ -20,6 +20,8 @@ pub struct Parser<'t> {
     pub scope: Scope<'t>,
     /// Values that were used before their definition, and what they turned out to be.
     pub replacements: FxHashMap<ValueId, ValueId>,
+    /// The values whose types no text has stated yet.
+    pub guessed: FxHashSet<ValueId>,
     /// Most types and attribute dictionaries in a model repeat earlier ones to the letter.
     pub known_types: FxHashMap<&'t [u8], Type>,
     pub known_dicts: FxHashMap<&'t [u8], Attributes>,
@@ -57,6 +59,7 @@ impl<'t> Parser<'t> {
             elided: &[],
             scope: Scope::default(),
             replacements: FxHashMap::default(),
+            guessed: FxHashSet::default(),
             known_types: FxHashMap::default(),
             known_dicts: FxHashMap::default(),
             default_dialect: "",
@@ -150,7 +153,7 @@ impl<'t> Parser<'t> {
     pub fn cache_key(&self, open: u8, most: usize) -> Option<&'t [u8]> {
         let rest = self.cursor.rest();
         let (rest, mut depth) = (&rest[..rest.len().min(most)], 0usize);
-        for at in memchr::memchr3_iter(open, open + 2, b'\n', rest) {
+        for at in memchr::memchr3_iter(open, closer(open), b'\n', rest) {
             match rest[at] {
                 byte if byte == open => depth += 1,
                 b'\n' => break,

@@ -271,14 +271,10 @@ impl<'m, 'w> Printer<'m, 'w> {
     /// The location from the source text, or else one that carries the values' names.
     fn location(&mut self, text: Option<&str>, values: &[ValueId]) -> Result<()> {
         let model = self.model;
-        let name = |out: &mut Writer, value: &ValueId| {
-            model[*value]
-                .name
-                .as_ref()
-                .map_or(Ok(false), |name| out.string(name.as_bytes()).map(|()| true))
+        let name_or_unknown = |out: &mut Writer, value: &ValueId| match &model[*value].name {
+            Some(name) => out.string(name.as_bytes()),
+            None => out.put("unknown"),
         };
-        let name_or_unknown =
-            |out: &mut Writer, value| if name(out, value)? { Ok(()) } else { out.put("unknown") };
         match text {
             Some(text) => self.out.show(format_args!(" loc({text})")),
             None if values

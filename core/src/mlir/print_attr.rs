@@ -42,11 +42,12 @@ fn is_large(attr: &Attr) -> bool {
 
 fn show(f: &mut fmt::Formatter, write: impl FnOnce(&mut Writer) -> Result<()>) -> fmt::Result {
     // Writing fails once this is full, which is where the text is cut.
-    let mut buffer = [0; 400];
+    const MOST_BYTES: usize = 400;
+    let mut buffer = [0; MOST_BYTES];
     let mut free = &mut buffer[..];
     let is_whole =
         write(&mut Writer { sink: &mut free, detail: Detail::Brief, elided: Vec::new() }).is_ok();
-    let len = 400 - free.len();
+    let len = MOST_BYTES - free.len();
     write!(f, "{}{}", String::from_utf8_lossy(&buffer[..len]), if is_whole { "" } else { "…" })
 }
 

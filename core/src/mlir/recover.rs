@@ -23,7 +23,7 @@ impl<'t> Parser<'t> {
                     return;
                 }
                 b'}' if has_moved && open_dicts == 0 => return,
-                b'{' if self.starts_region() => {
+                b'{' if self.cursor.starts_region() => {
                     let before = self.cursor.at;
                     if self.region(draft, &[]).is_err() || self.cursor.at == before {
                         return;
@@ -49,19 +49,5 @@ impl<'t> Parser<'t> {
 
     fn skip_byte(&mut self) {
         self.cursor.jump(self.cursor.text.len().min(self.cursor.at + 1));
-    }
-
-    /// The `{` here opens a region, and not a dictionary.
-    pub fn starts_region(&self) -> bool {
-        let mut inside = self.cursor;
-        if !inside.eat("{") {
-            return false;
-        }
-        let mut after_word = inside;
-        let word = after_word.word();
-        // `{tf.flag}` is a dictionary, but `{ tf_executor.yield }` is a region.
-        let is_unit_attr = matches!(after_word.peek(), b',' | b'}')
-            && !crate::ops::is_terminator_name(&format!(".{word}"));
-        inside.peek() == b'^' || (inside.starts_op() && !is_unit_attr)
     }
 }

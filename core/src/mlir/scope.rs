@@ -12,12 +12,14 @@ pub struct Scope<'t> {
     defined: FxHashMap<&'t str, Definition>,
     /// Each name that an open region defined, with the definition that it hides.
     log: Vec<(&'t str, Option<Definition>)>,
-    undefined: FxHashMap<&'t str, Vec<Forward>>,
-    pub region: Region<'t>,
+    /// By name, and then by result.
+    undefined: FxHashMap<&'t str, FxHashMap<usize, Forward>>,
+    pub is_function: bool,
+    pub region: OpenRegion<'t>,
 }
 
 #[derive(Default)]
-pub struct Region<'t> {
+pub struct OpenRegion<'t> {
     log_start: usize,
     /// Each label, with the offset of its first use until it is defined.
     blocks: FxHashMap<&'t str, (BlockId, Option<usize>)>,
@@ -35,7 +37,7 @@ struct Definition {
 pub struct Forward {
     pub placeholder: ValueId,
     pub offset: usize,
-    index: usize,
+    pub index: usize,
 }
 
 /// `%name#index`
@@ -46,8 +48,14 @@ pub struct Use<'t> {
     pub offset: usize,
 }
 
+const UNKNOWN: &str = "!litelens.unknown";
+
 pub fn unknown_type() -> Type {
-    Type::opaque("!litelens.unknown")
+    Type::opaque(UNKNOWN)
+}
+
+pub fn is_unknown(ty: &Type) -> bool {
+    ty.element_text() == Some(UNKNOWN)
 }
 
 /// Both types are fully understood, and they differ.
@@ -58,7 +66,7 @@ fn conflict(a: &Type, b: &Type) -> bool {
                 && !matches!(element.kind(), TypeKind::Opaque { .. })
                 && element.layout().is_some()
         }
-        _ => false,
+        kind => matches!(kind, TypeKind::Scalar(_)),
     };
     a != b && is_plain(a) && is_plain(b)
 }
@@ -80,17 +88,27 @@ impl<'t> Parser<'t> {
         self.scope.defined.contains_key(name)
     }
 
+    pub fn is_guessed(&self, used: Use) -> bool {
+        let index = used.index.unwrap_or(0);
+        let definition = self.scope.defined.get(used.name).filter(|found| index < found.count);
+        definition.is_some_and(|definition| self.guessed.contains(&definition.first.plus(index)))
+    }
+
+    pub fn type_of(&mut self, used: Use<'t>) -> Type {
+        let value = self.resolve(used, None);
+        self.model[value].ty.clone()
+    }
+
     /// `ty` is the type that the user says the value has.
     pub fn resolve(&mut self, used: Use<'t>, ty: Option<&Type>) -> ValueId {
         let (Use { name, offset, .. }, index) = (used, used.index.unwrap_or(0));
         match self.scope.defined.get(name).copied() {
             Some(definition) if index < definition.count => {
                 let value = definition.first.plus(index);
-                let is_guessed =
-                    || self.model.producer(value).is_some_and(|op| op.verbatim.is_some());
-                if let Some(ty) =
-                    ty.filter(|ty| conflict(ty, &self.model[value].ty) && !is_guessed())
-                {
+                let Some(ty) = ty else { return value };
+                if !self.guessed.is_empty() && self.guessed.remove(&value) {
+                    self.model[value].ty = ty.clone();
+                } else if conflict(ty, &self.model[value].ty) {
                     let actual = super::Brief(&self.model[value].ty);
                     self.report(
                         Error::new(format!(
@@ -107,28 +125,26 @@ impl<'t> Parser<'t> {
             ),
             None => {}
         }
-        let earlier = self
-            .scope
-            .undefined
-            .get(name)
-            .and_then(|uses| uses.iter().rev().take(64).find(|earlier| earlier.index == index));
+        let earlier = self.scope.undefined.get(name).and_then(|uses| uses.get(&index));
         if let Some(placeholder) = earlier.map(|earlier| earlier.placeholder) {
-            if let Some(ty) = ty.filter(|_| self.model[placeholder].ty == unknown_type()) {
+            if let Some(ty) = ty.filter(|_| is_unknown(&self.model[placeholder].ty)) {
                 self.model[placeholder].ty = ty.clone();
             }
             return placeholder;
         }
-        let label = used.index.map_or(name.into(), |index| format!("{name}_{index}").into());
+        // It may become an argument. A name that starts with a digit can hold only digits.
+        let label =
+            if index == 0 { name.into() } else { format!("%v{}_{index}", &name[1..]).into() };
         let placeholder = self.model.add_value(Value {
             label: Some(label),
             ..Value::new(ty.cloned().unwrap_or_else(unknown_type))
         });
         if !self.is_defined(name) {
-            self.scope.undefined.entry(name).or_default().push(Forward {
-                placeholder,
-                offset,
-                index,
-            });
+            self.scope
+                .undefined
+                .entry(name)
+                .or_default()
+                .insert(index, Forward { placeholder, offset, index });
         }
         placeholder
     }
@@ -153,7 +169,7 @@ impl<'t> Parser<'t> {
         if self.scope.undefined.is_empty() {
             return;
         }
-        for forward in self.scope.undefined.remove(name).unwrap_or_default() {
+        for forward in self.scope.undefined.remove(name).unwrap_or_default().into_values() {
             match values.get(forward.index) {
                 Some(&value) => _ = self.replacements.insert(forward.placeholder, value),
                 None => self.report(
@@ -190,15 +206,15 @@ impl<'t> Parser<'t> {
     }
 
     /// Returns the region around the new one, for [`Self::close_region`].
-    pub fn open_region(&mut self) -> Region<'t> {
+    pub fn open_region(&mut self) -> OpenRegion<'t> {
         std::mem::replace(
             &mut self.scope.region,
-            Region { log_start: self.scope.log.len(), ..Region::default() },
+            OpenRegion { log_start: self.scope.log.len(), ..OpenRegion::default() },
         )
     }
 
     /// The names of an isolated region go with its whole scope, not one by one.
-    pub fn close_region(&mut self, outer: Region<'t>, is_isolated: bool) {
+    pub fn close_region(&mut self, outer: OpenRegion<'t>, is_isolated: bool) {
         let region = std::mem::replace(&mut self.scope.region, outer);
         for (name, hidden) in
             self.scope.log.drain(region.log_start..).rev().filter(|_| !is_isolated)
@@ -221,7 +237,7 @@ impl<'t> Parser<'t> {
             .scope
             .undefined
             .drain()
-            .flat_map(|(name, uses)| uses.into_iter().map(move |forward| (name, forward)));
+            .flat_map(|(name, uses)| uses.into_values().map(move |forward| (name, forward)));
         let mut uses: Vec<_> = uses.collect();
         uses.order_by_key(|(_, forward)| forward.offset);
         uses

@@ -1,11 +1,12 @@
 //! Turns the parts of a custom op into attributes and result types, by the table in `syntax.txt`.
 
 use super::custom::{Item, Parts};
+use super::forms::{generic_text, join_dot_dimensions};
 use super::op::Draft;
 use super::parser::Parser;
-use super::scope::unknown_type;
+use super::scope::{is_unknown, unknown_type};
 use crate::diagnostic::Result;
-use crate::ir::{Attr, Name, Scalar, Type};
+use crate::ir::{Attr, Name, Op, Scalar, Type, TypeKind};
 use crate::{limits, ops};
 use rustc_hash::FxHashMap;
 use std::sync::LazyLock;
@@ -56,6 +57,11 @@ fn syntax(op_name: &str) -> Syntax {
     TABLE.get(op_name).or_else(any_arith).copied().unwrap_or_default()
 }
 
+/// The table covers all of the op's dialect.
+pub fn knows(op: &Op) -> bool {
+    DIALECTS.contains(&op.dialect())
+}
+
 /// The op that ends this op's region when the text leaves it out.
 pub fn terminator_of(op_name: &str) -> Option<&'static str> {
     Some(syntax(op_name).terminator).filter(|name| !name.is_empty())
@@ -77,6 +83,22 @@ pub fn order_bindings(op_name: &str, parts: &mut Parts) {
     }
 }
 
+/// Whether the result types that were worked out are surely right.
+fn states_results(draft: &Draft, parts: &Parts, syntax: Syntax) -> bool {
+    let is_plain = |ty: &Type| {
+        matches!(ty.kind(), TypeKind::Scalar(_) | TypeKind::Tensor { encoding: None, .. })
+    };
+    match syntax.results {
+        _ if parts.results.is_some() => true,
+        "bool" => parts.types.iter().all(is_plain),
+        // Results need no names. TensorFlow's ops that have results all have a rule.
+        "" if draft.result_names.is_empty() => {
+            ops::is_terminator_name(&draft.op.name) || draft.op.dialect().starts_with("tf_")
+        }
+        _ => !draft.result_types.iter().any(is_unknown),
+    }
+}
+
 impl<'t> Parser<'t> {
     /// True if the op now says all that its text did, so that the generic form can replace it.
     pub fn interpret(&mut self, draft: &mut Draft<'t>, parts: Parts<'t>) -> Result<bool> {
@@ -84,14 +106,14 @@ impl<'t> Parser<'t> {
         if draft.op.name.ends_with("hlo.reduce") {
             partition(&mut draft.uses, |index| index % 2 == 0);
         } else if draft.op.name == "tf_device.replicate" {
-            partition(&mut draft.uses, |index| parts.is_listed[index]);
+            partition(&mut draft.uses, |index| parts.is_listed.get(index) == Some(&true));
             let listed = parts.is_listed.iter().filter(|&&is_listed| is_listed).count() as i64;
             draft.op.attributes.set(
                 "operandSegmentSizes",
                 Attr::ints([listed, draft.uses.len() as i64 - listed], Scalar::I32),
             );
         }
-        let is_in_known_dialect = DIALECTS.contains(&draft.op.dialect());
+        let is_in_known_dialect = knows(&draft.op);
         let lists_operands = parts.results.is_some() || ops::is_terminator_name(&draft.op.name);
         if is_in_known_dialect && lists_operands && parts.types.len() == draft.uses.len() {
             draft.operand_types = parts.types.clone();
@@ -121,7 +143,10 @@ impl<'t> Parser<'t> {
                 self.resolve(used, parts.types.first());
             }
         }
-        Ok(is_understood)
+        draft.guesses_results = !(is_understood && states_results(draft, &parts, syntax));
+        let guesses_operands =
+            draft.operand_types.is_empty() && draft.uses.iter().any(|&used| self.is_guessed(used));
+        Ok(!draft.guesses_results && !guesses_operands)
     }
 
     fn terminate(&mut self, draft: &mut Draft, terminator: &str) {
@@ -248,124 +273,5 @@ impl<'t> Parser<'t> {
         );
         draft.regions.push(vec![self.model.add_block(arguments, vec![combine, last])]);
         true
-    }
-}
-
-/// The generic form's `name = attribute` entries for an item's text.
-fn generic_text(dialect: &str, attribute: &str, form: &str, text: &str) -> Option<String> {
-    let inside = text.get(1..text.len().saturating_sub(1)).unwrap_or_default().trim();
-    let list = || inside.split(',').map(str::trim).filter(|item| !item.is_empty());
-    let case = |cases: &str| {
-        cases
-            .split(' ')
-            .position(|case| case == text.trim_matches('"'))
-            .map(|code| format!("{code} : i64"))
-    };
-    let value = match form {
-        "i64" | "bool" => text.to_owned(),
-        "i32" => format!("{inside} : i32"),
-        "flag" => "true".to_owned(),
-        "ints" => numbers(dialect, list(), "i64"),
-        "bools" => numbers(dialect, list(), "i1"),
-        "pairs" => format!(
-            "dense<{}> : tensor<{}x2xi64>",
-            if inside.is_empty() { "" } else { text },
-            inside.matches('[').count()
-        ),
-        "integer_predicate" => case("eq ne slt sle sgt sge ult ule ugt uge")?,
-        "float_predicate" => {
-            case("false oeq ogt oge olt ole one ord ueq ugt uge ult ule une uno true")?
-        }
-        "fastmath" | "overflow" | "dot_algorithm" => format!("#{dialect}.{form}{text}"),
-        "conv" => format!("#{dialect}.conv<{text}>"),
-        "precisions" => format!(
-            "[{}]",
-            list()
-                .map(|case| format!("#{dialect}<precision {case}>"))
-                .collect::<Vec<_>>()
-                .join(", ")
-        ),
-        "dot" => {
-            let (lhs, rhs) = text.split_once('x')?;
-            format!(
-                "\"lhs_{attribute}_dimensions = {}, rhs_{attribute}_dimensions = {}\"",
-                lhs.trim(),
-                rhs.trim()
-            )
-            .replace(['\n', '\r'], " ")
-        }
-        "float_format" => {
-            let (exponent, mantissa) = text.strip_prefix('e')?.split_once('m')?;
-            return Some(format!(
-                "exponent_bits = {exponent} : i32, mantissa_bits = {mantissa} : i32"
-            ));
-        }
-        "slice" => {
-            let column = |index| {
-                numbers(
-                    dialect,
-                    list().map(|range| range.split(':').nth(index).unwrap_or("1")),
-                    "i64",
-                )
-            };
-            return Some(format!(
-                "start_indices = {}, limit_indices = {}, strides = {}",
-                column(0),
-                column(1),
-                column(2)
-            ));
-        }
-        "window" => return window(dialect, inside),
-        "" => return None,
-        _ if dialect == "mhlo" && form.starts_with("rng") => format!("#mhlo.{form}<{text}>"),
-        _ => format!("#{dialect}<{form} {text}>"),
-    };
-    Some(format!("{attribute} = {value}"))
-}
-
-/// StableHLO keeps lists in arrays, and MHLO in tensors.
-fn numbers<'a>(dialect: &str, items: impl Iterator<Item = &'a str>, ty: &str) -> String {
-    let items: Vec<&str> = items.collect();
-    match dialect {
-        "mhlo" => format!("dense<[{}]> : tensor<{}x{ty}>", items.join(", "), items.len()),
-        _ => format!("array<{ty}: {}>", items.join(", ")),
-    }
-}
-
-/// `stride = [1, 1], pad = [[0, 0], [0, 0]]`
-fn window(dialect: &str, text: &str) -> Option<String> {
-    let mut cursor = super::cursor::Cursor::new(text.as_bytes(), 0);
-    let mut entries = Vec::new();
-    while !cursor.is_done() {
-        let (attribute, form) = match cursor.word() {
-            "stride" => ("window_strides", "ints"),
-            "pad" => ("padding", "pairs"),
-            "lhs_dilate" => ("lhs_dilation", "ints"),
-            "rhs_dilate" => ("rhs_dilation", "ints"),
-            "reverse" => ("window_reversal", "bools"),
-            _ => return None,
-        };
-        cursor.expect("=").ok()?;
-        let start = cursor.at;
-        cursor.skip_group().ok()?;
-        entries.push(generic_text(dialect, attribute, form, &cursor.since(start))?);
-        cursor.eat(",");
-    }
-    Some(entries.join(", "))
-}
-
-/// The text gives a dot product's dimensions in two items, and the generic form in one attribute.
-fn join_dot_dimensions(dialect: &str, named: &mut Vec<(Name, Attr)>) {
-    let halves: Vec<_> = named
-        .extract_if(.., |(key, attr)| {
-            (key == "batching" || key == "contracting") && matches!(attr, Attr::Str(_))
-        })
-        .collect();
-    if !halves.is_empty() {
-        let halves: Vec<&str> = halves.iter().filter_map(|(_, half)| half.as_str()).collect();
-        named.push((
-            "dot_dimension_numbers".into(),
-            Attr::Opaque(format!("#{dialect}.dot<{}>", halves.join(", ")).into()),
-        ));
     }
 }

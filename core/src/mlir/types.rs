@@ -148,6 +148,15 @@ impl Parser<'_> {
         Ok(TypeKind::Tensor { shape: shape.map(Box::from), element, encoding }.into())
     }
 
+    /// The `<...>` here is that of a quantized type whose storage is kept as text.
+    fn has_other_storage(&self) -> bool {
+        let mut inside = self.cursor;
+        inside.eat("<")
+            && (inside.peek() == b'!'
+                || is_other_float(inside.peek_word())
+                    && Scalar::named(inside.peek_word()).is_none())
+    }
+
     fn dialect_type(&mut self) -> Result<Type> {
         let start = self.cursor.at;
         let name = self.cursor.sigil_name()?;
@@ -160,7 +169,7 @@ impl Parser<'_> {
                     .cloned()
                     .unwrap_or_else(|| Type::opaque(name)));
             }
-            "!quant.uniform" | "!quant.any" => {
+            "!quant.uniform" | "!quant.any" if !self.has_other_storage() => {
                 return Ok(self.quantized(name == "!quant.uniform")?.into());
             }
             _ if !has_body => plain_meaning(name),
@@ -173,7 +182,7 @@ impl Parser<'_> {
                 parser.cursor.expect("<")?;
                 Ok(Quantized::new(parser.ty()?.storage().unwrap_or(Scalar::I8), None).into())
             })?,
-            _ => self.meaning_of_group(|parser| Err(parser.cursor.expected("")))?,
+            _ => self.cursor.skip_group().map(|()| None)?,
         };
         let text = self.cursor.since(start);
         // TensorFlow's types were in the `tf` dialect before they got their own.

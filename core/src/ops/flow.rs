@@ -9,8 +9,12 @@ pub fn is_terminator(op: &Op) -> bool {
     op.results.is_empty() && is_terminator_name(&op.name)
 }
 
+/// With or without its dialect.
 pub fn is_terminator_name(name: &str) -> bool {
-    [".return", ".yield", ".Yield", ".fetch", ".return_v1"].iter().any(|end| name.ends_with(end))
+    let ends_in = |end: &&str| {
+        name.strip_suffix(end).is_some_and(|start| start.is_empty() || start.ends_with('.'))
+    };
+    ["return", "yield", "Yield", "fetch", "return_v1", "terminator"].iter().any(ends_in)
 }
 
 /// The one op inside an island or control node that exists only to give it control edges.
@@ -34,12 +38,41 @@ pub fn is_transparent(model: &Model, op: OpId) -> bool {
         && (model[op].name == "tf_executor.graph" || wrapped(model, op).is_some())
 }
 
+/// Its results are its terminator's operands, though its ops may run elsewhere.
+pub fn passes_through(model: &Model, op: OpId) -> bool {
+    const NAMES: [&str; 3] = ["tf_device.launch", "tf_device.cluster", "tf_executor.island"];
+    !model[op].regions.is_empty()
+        && (NAMES.contains(&model[op].name.as_str()) || is_transparent(model, op))
+}
+
+/// It only pairs the two ends of a loop. Data flows the other way.
+pub fn closes_loop(model: &Model, value: ValueId) -> bool {
+    model[value].ty.element_text() == Some("!tf_executor.token")
+}
+
 /// The value that `value` stands for, looking into transparent ops.
-pub fn origin(model: &Model, mut value: ValueId) -> ValueId {
+pub fn origin(model: &Model, value: ValueId) -> ValueId {
+    look_through(model, value, is_transparent)
+}
+
+/// As [`origin`], but through every op that [passes it on](passes_through).
+pub fn source(model: &Model, value: ValueId) -> ValueId {
+    look_through(model, value, passes_through)
+}
+
+fn look_through(
+    model: &Model,
+    mut value: ValueId,
+    passes: impl Fn(&Model, OpId) -> bool,
+) -> ValueId {
     for _ in 0..limits::NESTING.most {
-        let Some(op) = model[value].producer.filter(|&op| is_transparent(model, op)) else { break };
+        let Some(op) = model[value].producer.filter(|&op| passes(model, op)) else { break };
         let position = value.index() - model[op].results[0].index();
-        match model.terminator(op).and_then(|last| last.operands.get(position)) {
+        match model
+            .terminator(op)
+            .filter(|last| is_terminator(last))
+            .and_then(|last| last.operands.get(position))
+        {
             Some(&inner) if !model[value].ty.is_control() => value = inner,
             _ => break,
         }
@@ -73,6 +106,12 @@ pub fn has_side_effects(model: &Model, op: &Op) -> bool {
     };
     matches!(op.name.as_str(), "tf.If" | "tfl.if" | "tfl.while" | "tfl.call_once")
         || op.operands.iter().chain(&op.results).any(is_resource)
+}
+
+/// Its regions only say how to combine single elements, as a reduction's do.
+pub fn has_scalar_body(op: &Op) -> bool {
+    op.dialect().ends_with("hlo")
+        && !["while", "if", "case"].iter().any(|end| op.name.ends_with(end))
 }
 
 /// What an op uses one of its several regions for.

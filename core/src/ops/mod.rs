@@ -38,11 +38,13 @@ pub const IS_VARIABLE: &str = "tfl.is_variable";
 
 #[inline]
 pub fn is_constant(op: &Op) -> bool {
-    let is_named_so = |name: &str| {
-        ["const", "constant", ".Const", ".constant_v1"].iter().any(|end| name.ends_with(end))
-            || name == NO_VALUE
-    };
-    op.operands.is_empty() && op.results.len() == 1 && is_named_so(&op.name)
+    op.operands.is_empty() && op.results.len() == 1 && is_constant_name(&op.name)
+}
+
+#[inline]
+pub fn is_constant_name(name: &str) -> bool {
+    ["const", "constant", ".Const", ".constant_v1"].iter().any(|end| name.ends_with(end))
+        || name == NO_VALUE
 }
 
 /// The op's name without its dialect; a custom op's own name.

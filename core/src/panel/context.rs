@@ -44,6 +44,9 @@ impl Settings {
     }
 }
 
+/// The key of the files that hold a model's inputs.
+pub const SAMPLES: &str = "samples";
+
 /// A file that the user chose or that a job made. It is dropped with the model.
 #[derive(Clone)]
 pub struct Attachment {
@@ -58,6 +61,8 @@ pub struct Attachment {
 pub struct Context {
     /// The model's file name.
     pub file_name: String,
+    /// The model's name in a bundle of several.
+    pub member: Option<String>,
     pub settings: Settings,
     pub attachments: Vec<Attachment>,
     /// The function that is shown.

@@ -6,7 +6,7 @@
 mod context;
 mod job;
 
-pub use context::{Attachment, Context, Settings, renamed};
+pub use context::{Attachment, Context, SAMPLES, Settings, renamed};
 pub use job::{Job, Output, Progress};
 
 use serde::{Deserialize, Serialize};
@@ -183,8 +183,9 @@ pub enum Action {
     Show(Topic),
     /// Colours the graph by the panel's [`Heat`].
     Color,
-    /// Downloads a text.
+    /// Downloads a text that holds all that a setting does.
     Save {
+        key: String,
         name: String,
         text: String,
     },

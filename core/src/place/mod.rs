@@ -69,6 +69,22 @@ pub enum Cause {
     Weight,
 }
 
+impl Basis {
+    pub fn is_prediction(&self) -> bool {
+        !matches!(self, Self::None | Self::Declared)
+    }
+
+    /// Where the device comes from, for people to read.
+    pub fn origin(&self) -> &'static str {
+        match self {
+            Self::None => "the file names none",
+            Self::Declared => "from the file",
+            Self::WhatIf => "what-if",
+            Self::Delegated | Self::OffTarget(..) => "predicted",
+        }
+    }
+}
+
 impl Placement {
     pub fn reason(&self) -> Option<&str> {
         match &self.basis {

@@ -4,6 +4,7 @@ use super::by_name;
 use super::npy::{self, Array};
 use super::options::words;
 use crate::diagnostic::{Error, Result};
+use crate::exec::Tensor;
 use crate::ir::{Blob, Model, OpId};
 use crate::{fail, limits, spreadsheet, tflite};
 
@@ -102,6 +103,15 @@ pub fn odd_order(names: &[&str]) -> Option<String> {
          numbers in the names, pad those with zeros.",
         pair[0], pair[1]
     ))
+}
+
+/// None unless the output is a class, or a list of each class's score.
+pub fn chosen_class(output: &Tensor) -> Option<u32> {
+    let is_list = output.len() == 1 || output.shape().contains(&output.len());
+    match output.ints() {
+        Ok(&[class]) => u32::try_from(class).ok(),
+        _ => Some(top_class(&output.to_floats().ok().filter(|_| is_list && !output.is_empty())?)),
+    }
 }
 
 /// The first of the highest scores. A single score is that of class 1 against class 0.

@@ -5,14 +5,14 @@ mod by_name;
 mod entry;
 mod feed;
 mod labels;
-mod npy;
+pub(crate) mod npy;
 mod options;
 mod picture;
 mod report;
 
 pub use entry::{choose, signatures};
-pub use labels::top_class;
-pub use options::{KEYS, Options, parse_numbers};
+pub use labels::chosen_class;
+pub use options::{KEYS, Options, RANDOM_COUNT, parse_numbers};
 pub use picture::Resize;
 pub use report::{Description, short, span_text};
 
@@ -107,6 +107,20 @@ impl Samples {
         let samples = Self { function, signature, labels, is_stateful, is_random, feeds, notes };
         samples.check_counts()?;
         Ok(samples)
+    }
+
+    /// For each signature that the files fit, unless the options name one. There is at least one.
+    pub fn open_all(
+        model: &Model,
+        files: &[File],
+        labels: Option<&File>,
+        options: &Options,
+    ) -> Result<Vec<Self>> {
+        let open =
+            |signature| Self::open(model, files, labels, &Options { signature, ..options.clone() });
+        let keys = signatures(model).into_iter().filter(|_| options.signature.is_none());
+        let all: Vec<Self> = keys.filter_map(|(key, _)| open(Some(key)).ok()).collect();
+        if all.is_empty() { Ok(vec![open(options.signature.clone())?]) } else { Ok(all) }
     }
 
     fn check_counts(&self) -> Result<()> {

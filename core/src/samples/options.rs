@@ -9,6 +9,9 @@ use crate::{fail, limits};
 pub const KEYS: [&str; 7] =
     ["signature", "input-shape", "mean", "std", "resize", "stateful", "random"];
 
+/// The value of `random` unless the user gives one.
+pub const RANDOM_COUNT: &str = "8";
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Options {
     pub signature: Option<String>,

@@ -44,7 +44,7 @@ impl Samples {
                 let span = span_text(after);
                 let first =
                     if read < self.len() { format!(" in the first {read}") } else { "".into() };
-                text += &format!(": {span}{first}");
+                text += &format!("; values from {span}{first}");
                 warnings.extend(doubt(feed, before, after));
             }
             facts.push((feed.port.name().into(), text));

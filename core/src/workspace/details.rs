@@ -6,7 +6,6 @@ use crate::format::{counted, number, scaled};
 use crate::ir::{Attr, Granularity, Op, OpId, Quantized, ValueId};
 use crate::layout::{NONE, UnitKind};
 use crate::mlir::Brief;
-use crate::place::Basis;
 use crate::{ops, tflite};
 use serde::{Deserialize, Serialize};
 
@@ -185,12 +184,7 @@ impl Workspace {
 
     fn op_facts(&self, function: usize, id: OpId) -> Vec<(String, String)> {
         let (op, placement, precision) = (&self.model[id], self.placement(id), self.precision(id));
-        let basis = match placement.basis {
-            Basis::None => "the file names none",
-            Basis::Declared => "from the file",
-            Basis::WhatIf => "what-if",
-            _ => "predicted",
-        };
+        let basis = placement.basis.origin();
         let mut facts = vec![
             ("Device".into(), format!("{} ({basis})", placement.device)),
             (

@@ -1,6 +1,7 @@
 //! Runs every feature over whatever a file gives. The property tests and the fuzzers share it.
 
 mod beside;
+mod press;
 
 use super::{Format, Selection, TableQuery, View, Workspace, bundle_members};
 use crate::ir::Blob;

@@ -2,7 +2,7 @@
 
 use super::Workspace;
 use crate::diagnostic::Result;
-use crate::ir::{Attr, Model};
+use crate::ir::{Attr, Model, OpId};
 use crate::{fail, mlir, tflite};
 use serde::{Deserialize, Serialize};
 use std::io::Write;
@@ -40,14 +40,16 @@ impl Workspace {
                 fail!("writing would lose what is newer than LiteLens: {}", parts.join(", "));
             }
         }
-        match (format, self.modules.as_slice()) {
-            (Format::Mlir | Format::ShortMlir, _) => {
-                mlir::print(&tflite::spelled_out(edited), format == Format::ShortMlir, sink)
-            }
-            (Format::Tflite, &[module]) => tflite::write(edited, module, sink),
-            (Format::Tflite, modules) => {
-                fail!("a .tflite file holds one module, and this text has {}", modules.len())
-            }
+        match format {
+            Format::Tflite => tflite::write(edited, self.only_module()?, sink),
+            _ => mlir::print(&tflite::spelled_out(edited), format == Format::ShortMlir, sink),
+        }
+    }
+
+    pub(super) fn only_module(&self) -> Result<OpId> {
+        match self.modules[..] {
+            [module] => Ok(module),
+            _ => fail!("a .tflite file holds one module, and this text has {}", self.modules.len()),
         }
     }
 }

@@ -64,11 +64,9 @@ impl Workspace {
             ops: Vec::new(),
         };
         let mut modules: Vec<ModuleListing> = self.modules.iter().map(listing).collect();
-        for (index, function) in self.functions.iter().enumerate() {
-            let is_alone =
-                self.functions.get(index + 1).is_none_or(|next| next.module != function.module);
+        for function in &self.functions {
             let (module, ops) = (&mut modules[function.module], self.list_ops(function));
-            if self.model[function.op].is_function() || is_alone {
+            if self.is_listed_as_function(function) {
                 module.functions.push(FunctionListing { name: &function.name, ops });
             } else {
                 module.ops = ops;
@@ -81,14 +79,13 @@ impl Workspace {
 
     /// What the module really is, and what is wrong with it.
     pub fn findings(&self, module: usize) -> (String, Vec<FindingListing<'_>>) {
-        let indices = (0..self.functions.len()).filter(|&at| self.functions[at].module == module);
-        let mut indices: Vec<usize> = indices.collect();
+        let mut indices = self.members[module].clone();
         indices.sort_by_key(|&at| self.source.is_some() && self.functions[at].name != "main");
         let functions = indices.iter().map(|&at| &self.functions[at]);
         let subject = Subject {
             model: &self.model,
             functions: functions.map(|at| (at.op, self.working_ops(at).collect())).collect(),
-            precision: &|op| self.precision(op),
+            precision: &|op| self.own_precision(op),
         };
         let listing = |Finding { code, message, function, ops }| FindingListing {
             code,

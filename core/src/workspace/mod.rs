@@ -19,13 +19,14 @@ mod table;
 mod tensor;
 mod text;
 mod view;
+pub mod words;
 
 pub use crate::panel::Topic;
 pub use compare::{Change, Comparison, Difference};
 pub use details::{Details, Selection, TensorInfo, WeightInfo};
 pub use exercise::exercise;
 pub use export::Format;
-pub use inspect::{FunctionListing, Inspection, ModuleListing, OpListing};
+pub use inspect::{FindingListing, FunctionListing, Inspection, ModuleListing, OpListing};
 pub use open::{Member, bundle_members, opening_bytes};
 pub use overlay::Overlay;
 pub use panels::Work;
@@ -38,6 +39,7 @@ use crate::diagnostic::{Diagnostic, Error, Lines, Result, Severity};
 use crate::ir::{MODULE, Model, Name, Op, OpId, ValueId};
 use crate::layout::{Coloring, NONE};
 use crate::ops::{self, Precision};
+use crate::panel::Action;
 use crate::place::{self, Basis, Placement, Profile};
 use crate::quant::Weights;
 use rustc_hash::FxHashMap;
@@ -47,13 +49,17 @@ use std::cell::OnceCell;
 pub struct Workspace {
     model: Model,
     diagnostics: Vec<Diagnostic>,
+    file_bytes: u64,
     /// None for a `.tflite` file.
     source: Option<Lines>,
     /// Of the `.tflite` file that was opened, also once that text has been edited.
     text_view: Option<crate::mlir::View>,
     modules: Vec<OpId>,
     functions: Vec<Function>,
-    /// By op.
+    /// By module, the indices of its functions.
+    members: Vec<Vec<usize>>,
+    /// By op: its function's index, and its number there.
+    owners: Vec<u32>,
     numbers: Vec<u32>,
     /// For the GPU, unless a target is set before they are needed.
     placements: OnceCell<Vec<Placement>>,
@@ -93,8 +99,6 @@ pub struct FunctionInfo {
     pub ops: usize,
     /// Some op has a device.
     pub is_placed: bool,
-    /// Some op's device is a prediction.
-    pub is_predicted: bool,
 }
 
 impl FunctionInfo {
@@ -114,8 +118,8 @@ impl Workspace {
     }
 
     fn new(model: Model, diagnostics: Vec<Diagnostic>, source: Option<Lines>) -> Self {
-        let (mut modules, mut functions, mut numbers) =
-            (Vec::new(), Vec::new(), vec![NONE; model.ops.len()]);
+        let (mut modules, mut functions) = (Vec::new(), Vec::new());
+        let (mut owners, mut numbers) = (vec![0; model.ops.len()], vec![NONE; model.ops.len()]);
         let mut pending: Vec<(OpId, usize)> =
             model.documents.iter().rev().map(|document| (document.module, 0)).collect();
         while let Some((id, mut module)) = pending.pop() {
@@ -124,7 +128,9 @@ impl Workspace {
                 .into_iter()
                 .partition(|&op| is_scope(&model[op]));
             ops.retain(|&op| !model[op].implicit);
-            (0..).zip(&ops).for_each(|(number, op)| numbers[op.index()] = number);
+            for (number, op) in (0..).zip(&ops) {
+                (owners[op.index()], numbers[op.index()]) = (functions.len() as u32, number);
+            }
             let op = &model[id];
             let only_holds_modules = op.implicit
                 && ops.is_empty()
@@ -147,14 +153,19 @@ impl Workspace {
             pending.extend(scopes.into_iter().rev().map(|scope| (scope, module)));
         }
 
+        let mut members = vec![Vec::new(); modules.len()];
+        (0..).zip(&functions).for_each(|(index, function)| members[function.module].push(index));
         let precisions = vec![OnceCell::new(); model.ops.len()];
         Self {
             model,
             diagnostics,
+            file_bytes: 0,
             source,
             text_view: None,
             modules,
             functions,
+            members,
+            owners,
             numbers,
             placements: OnceCell::new(),
             precisions,
@@ -169,6 +180,15 @@ impl Workspace {
 
     pub fn model(&self) -> &Model {
         &self.model
+    }
+
+    /// Of the file that was opened.
+    pub fn file_bytes(&self) -> u64 {
+        self.file_bytes
+    }
+
+    pub fn is_text(&self) -> bool {
+        self.source.is_some()
     }
 
     pub fn diagnostics(&self) -> &[Diagnostic] {
@@ -189,9 +209,6 @@ impl Workspace {
             module: function.module,
             name: function.name.clone(),
             ops: function.ops.len(),
-            is_predicted: self
-                .working_ops(function)
-                .any(|op| !matches!(self.placement(op).basis, Basis::None | Basis::Declared)),
             is_placed: function.ops.iter().any(|&op| self.placement(op).basis != Basis::None),
         };
         let has_work = |function: &Function| {
@@ -210,15 +227,43 @@ impl Workspace {
             .min_by_key(|&index| preference(&self.functions[index]))
             .unwrap_or(0);
         Overview {
-            is_text: self.source.is_some(),
+            is_text: self.is_text(),
             functions: self.functions.iter().map(info).collect(),
             main,
             diagnostics: self.diagnostics.clone(),
         }
     }
 
+    pub fn has_functions(&self) -> bool {
+        !self.functions.is_empty()
+    }
+
     fn function(&self, index: usize) -> Result<&Function> {
         self.functions.get(index).ok_or_else(|| Error::new("there is no such function"))
+    }
+
+    fn function_of(&self, op: OpId) -> usize {
+        self.owners[op.index()] as usize
+    }
+
+    /// The op's function and its number there, if the file lists it.
+    fn position(&self, op: OpId) -> Option<(usize, u32)> {
+        let number = self.numbers.get(op.index()).filter(|&&number| number != NONE)?;
+        Some((self.function_of(op), *number))
+    }
+
+    fn go_to(&self, op: OpId) -> Option<Action> {
+        self.position(op).map(|(function, op)| Action::GoTo { function, op })
+    }
+
+    /// A module's loose ops count as a function only where it has no other.
+    fn is_listed_as_function(&self, function: &Function) -> bool {
+        self.model[function.op].is_function() || self.members[function.module].len() == 1
+    }
+
+    /// Whether any tensor is.
+    fn is_quantized(&self) -> bool {
+        self.model.values.iter().any(|value| value.ty.quantized().is_some())
     }
 
     fn placement(&self, op: OpId) -> &Placement {
@@ -227,7 +272,8 @@ impl Workspace {
             [op.index()]
     }
 
-    fn precision(&self, op: OpId) -> &Precision {
+    /// In the file.
+    fn own_precision(&self, op: OpId) -> &Precision {
         self.precisions[op.index()].get_or_init(|| ops::precision(&self.model, op))
     }
 

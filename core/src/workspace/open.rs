@@ -89,8 +89,8 @@ impl Workspace {
     pub fn open(file: Blob) -> Result<Self> {
         let head = file.head(HEAD_BYTES)?;
         if is_tflite(&head) {
-            let (model, diagnostics) = tflite::read(file)?;
-            return Ok(Self::new(model, diagnostics, None));
+            let (file_bytes, (model, diagnostics)) = (file.len(), tflite::read(file)?);
+            return Ok(Self { file_bytes, ..Self::new(model, diagnostics, None) });
         }
         if let Some(kind) = other_kind(&head) {
             fail!("this is {kind}");
@@ -100,7 +100,9 @@ impl Workspace {
         let kept = (file.len() > limits::EDITED_BYTES.most).then(|| file.clone());
         let (model, diagnostics, lines) = mlir::read(file.to_vec()?, kept, &[]);
         match diagnostics.first() {
-            _ if looks_like_mlir(&model) => Ok(Self::new(model, diagnostics, Some(lines))),
+            _ if looks_like_mlir(&model) => {
+                Ok(Self { file_bytes: file.len(), ..Self::new(model, diagnostics, Some(lines)) })
+            }
             Some(first) => fail!(
                 "this is not a model: it is not a TFLite file, and as MLIR it fails at {first}"
             ),

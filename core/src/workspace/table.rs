@@ -148,10 +148,12 @@ impl Workspace {
     fn matches(&self, id: OpId, term: &Term) -> bool {
         let (op, is_match) = (&self.model[id], |text: &str| term.pattern.matches(text));
         let has_name = |&value: &crate::ir::ValueId| {
-            [&self.model[value].name, &self.model[value].label]
-                .into_iter()
-                .flatten()
-                .any(|name| is_match(name))
+            let names = [&self.model[value].name, &self.model[value].label];
+            let mut names = names.into_iter().flatten().filter(|name| !name.is_empty()).peekable();
+            match names.peek() {
+                Some(_) => names.any(|name| is_match(name)),
+                None => is_match(&self.shown_name(value)),
+            }
         };
         let mut weights =
             op.operands.iter().filter(|&&operand| ops::is_fixed(&self.model, operand));

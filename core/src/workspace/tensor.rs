@@ -1,10 +1,10 @@
 //! A constant's values: to read, to save, and to measure quantization on.
 
 use super::Workspace;
-use super::run::npy;
 use crate::diagnostic::{Error, Result};
 use crate::ir::{Constant, Data, Float, Granularity, Scalar, ValueId};
 use crate::quant::{Distribution, ErrorReport, Scheme, Weights};
+use crate::samples::npy;
 use crate::{fail, limits, ops, tflite};
 use serde::{Deserialize, Serialize};
 use std::io::Write;

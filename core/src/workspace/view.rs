@@ -5,8 +5,10 @@ use crate::diagnostic::Result;
 use crate::ir::OpId;
 use crate::layout::{self, Arrangement, Grouping, OpFacts, Outline, Scene, UnitKind};
 use crate::ops;
-use crate::panel::Heat;
+use crate::panel::{Context, Heat};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
+use std::hash::BuildHasher;
 
 /// A function with more ops opens grouped by name scope.
 const MOST_UNGROUPED_OPS: usize = 500;
@@ -111,9 +113,8 @@ impl Workspace {
     fn scope(&self, op: OpId) -> &str {
         let name =
             self.model[op].results.first().and_then(|&result| self.model[result].name.as_deref());
-        let (name, bytes) = (name.unwrap_or_default(), name.unwrap_or_default().as_bytes());
-        let first = &bytes[..memchr::memchr(b';', bytes).unwrap_or(bytes.len())];
-        name[..first.iter().rposition(|&byte| byte == b'/').unwrap_or(0)].trim_start_matches('/')
+        let name = super::words::brief(name.unwrap_or_default());
+        name[..name.bytes().rposition(|byte| byte == b'/').unwrap_or(0)].trim_start_matches('/')
     }
 
     /// Regions start open, but for the arithmetic inside a reduction. A group starts open if it
@@ -126,15 +127,10 @@ impl Workspace {
             outline.ancestry(unit).for_each(|around| sizes[around as usize] += 1);
             sizes[0] += 1;
         }
-        let is_scalar_body = |op: OpId| {
-            let is_control_flow =
-                ["while", "if", "case"].iter().any(|end| self.model[op].name.ends_with(end));
-            self.model[op].dialect().ends_with("hlo") && !is_control_flow
-        };
         let opens = |(unit, &size): (&layout::Unit, &usize)| match unit.kind {
             UnitKind::Group(_) if grouping == Grouping::Partition => sizes[0] <= MOST_UNGROUPED_OPS,
             UnitKind::Group(_) => 2 * size > sizes[0],
-            UnitKind::Op(op) => !is_scalar_body(op),
+            UnitKind::Op(op) => !ops::has_scalar_body(&self.model[op]),
             _ => true,
         };
         outline.units.iter().zip(&sizes).map(opens).collect()
@@ -142,6 +138,46 @@ impl Workspace {
 
     pub fn set_marks(&mut self, marks: Marks) {
         self.marks = marks;
+    }
+
+    /// By unit, a number that stays the same when an edit adds or removes ops elsewhere.
+    fn unit_keys(&mut self, view: &View) -> Result<Vec<u64>> {
+        self.prepare_outline(view)?;
+        let units = &self.outline().outline.units;
+        let (mut keys, mut pending) = (vec![0; units.len()], vec![0]);
+        while let Some(parent) = pending.pop() {
+            let mut seen = FxHashMap::<&str, u32>::default();
+            for &child in &units[parent].children {
+                let label = match &units[child as usize].kind {
+                    _ if units[child as usize].children.is_empty() => continue,
+                    UnitKind::Group(label) | UnitKind::Region(label) => label,
+                    UnitKind::Op(op) => &self.model[*op].name,
+                    _ => continue,
+                };
+                let number = *seen.entry(label).and_modify(|number| *number += 1).or_insert(1);
+                keys[child as usize] = FxBuildHasher.hash_one((keys[parent], label, number));
+                pending.push(child as usize);
+            }
+        }
+        Ok(keys)
+    }
+
+    /// As [`Self::edit`] and then [`Self::apply`]. The view's groups stay open or closed.
+    pub fn edit_in_view(&mut self, text: String, view: &mut View, context: &Context) -> Result<()> {
+        let mut toggled = FxHashSet::<u64>::default();
+        if !view.toggled.is_empty() {
+            let keys = self.unit_keys(view).unwrap_or_default();
+            toggled.extend(view.toggled.drain(..).filter_map(|unit| keys.get(unit as usize)));
+            toggled.remove(&0);
+        }
+        self.edit(text)?;
+        self.apply(context);
+        if !toggled.is_empty() {
+            let keys = (0..).zip(self.unit_keys(view).unwrap_or_default());
+            view.toggled
+                .extend(keys.filter(|(_, key)| toggled.contains(key)).map(|(unit, _)| unit));
+        }
+        Ok(())
     }
 
     /// Returns whether it differs from the last.
@@ -210,7 +246,8 @@ impl Workspace {
                 Metric::Overlay => &self.marks.label,
                 Metric::Panel => self.heat.as_ref().map_or("", |heat| &heat.label),
             };
-            (label.into(), scene.nodes.iter().map(|node| node.heat.abs()).fold(0.0, f32::max))
+            let heats = || scene.nodes.iter().map(|node| node.heat);
+            (label.into(), [heats().fold(0.0, f32::min), heats().fold(0.0, f32::max)])
         });
         Ok(scene)
     }

@@ -152,7 +152,8 @@ pub fn assert_tidy(scene: &Scene, case: &str) {
             && outer.x + outer.width >= inner.x + inner.width
             && outer.y + outer.height >= inner.y + inner.height
     };
-    let whole = Node { width: scene.legend.width, height: scene.legend.height, ..Node::default() };
+    let whole =
+        Node { width: scene.legend.extent[0], height: scene.legend.extent[1], ..Node::default() };
     for (index, a) in scene.nodes.iter().enumerate() {
         assert!(contains(&whole, a), "{case}: {a:?} is outside {whole:?}");
         for b in &scene.nodes[index + 1..] {

@@ -1,7 +1,7 @@
 use crate::common::open_clean;
 use crate::{T, function, quantized, sample};
 use litelens::quant::Recipe;
-use litelens::workspace::quantize::FindingListing;
+use litelens::workspace::FindingListing;
 
 const Q: &str = "tensor<1x2x!quant.uniform<i8:f32, 0.5>>";
 

@@ -78,7 +78,7 @@ fn rows_sort_and_colours_follow_the_scheme() {
         let decibels = table(&panel)
             .rows
             .iter()
-            .map(|row| row.cells[3].trim_end_matches(" dB").parse::<f32>().unwrap());
+            .map(|row| row.cells[3].trim_end_matches("\u{a0}dB").parse::<f32>().unwrap());
         assert!(decibels.is_sorted());
         panel.heat.unwrap().numbers[0].iter().copied().fold(0.0, f32::max)
     };

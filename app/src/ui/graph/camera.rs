@@ -27,7 +27,7 @@ impl State {
     }
 
     pub(super) fn extent(&self) -> [f64; 2] {
-        [self.scene.legend.width, self.scene.legend.height].map(|side| f64::from(side.max(1)))
+        self.scene.legend.extent.map(|side| f64::from(side.max(1)))
     }
 
     pub(super) fn fitting_zoom(&self) -> f64 {
@@ -60,6 +60,12 @@ impl State {
             let screen = self.size[axis] / zoom;
             *at = at.clamp(-0.8 * screen, extent[axis] - 0.2 * screen);
         }
+    }
+
+    pub(super) fn show_end(&mut self, is_bottom: bool) {
+        let (margin, screen) = (MARGIN / self.camera.zoom, self.size[1] / self.camera.zoom);
+        let bottom = if is_bottom { self.extent()[1] + margin - screen } else { f64::MIN };
+        self.camera.y = bottom.max(-margin);
     }
 
     pub(super) fn pan(&mut self, [x, y]: [f64; 2]) {

@@ -264,6 +264,10 @@ impl Graph {
         change(&self.state, |state| state.pan([-x * state.size[0], -y * state.size[1]]));
     }
 
+    pub fn show_end(&self, is_bottom: bool) {
+        change(&self.state, |state| state.show_end(is_bottom));
+    }
+
     /// Brings a unit into view, at a size that can be read, unless it is there already.
     pub fn reveal(&self, unit: u32) {
         const READABLE_ZOOM: f64 = 0.5;

@@ -3,8 +3,8 @@
 use super::super::link::{COLORINGS, GROUPINGS};
 use super::super::{App, Session, Source};
 use crate::widgets::{button, el, icon_button, rich_button, select, swatch, text};
-use litelens::format::{count, counted, number};
-use litelens::layout::{Color, Coloring, Grouping, Node};
+use litelens::format::{count, counted};
+use litelens::layout::{Coloring, Entry, Grouping, Node, Section};
 use litelens::workspace::Metric;
 use yew::prelude::*;
 
@@ -176,18 +176,18 @@ impl App {
             (heading.as_str(), Coloring::Heat, Some(Metric::Overlay), column)
         }));
         options.extend(session.changes.as_ref().map(|_| ("Changes", Coloring::Change, None, 0)));
-        let chosen = options.iter().position(|&(label, coloring, metric, _)| {
-            let is_other_column = metric == Some(Metric::Overlay) && label != session.marks.label;
+        let chosen = options.iter().position(|&(_, coloring, metric, column)| {
             coloring == session.coloring()
                 && (metric.is_none() || metric == session.settings.view.metric)
-                && !is_other_column
+                && (metric != Some(Metric::Overlay) || column == session.settings.column)
         });
         let effects: Vec<_> = options.iter().map(|option| (option.1, option.2, option.3)).collect();
-        let choose = self.on(move |app, choice: usize| match effects[choice] {
-            (_, Some(Metric::Overlay), column) => app.color_by_overlay(column),
-            (coloring, metric, _) => app.change_settings(|settings| {
-                (settings.coloring, settings.view.metric) = (Some(coloring), metric)
-            }),
+        let choose = self.on(move |app, choice: usize| {
+            let (coloring, metric, column) = effects[choice];
+            app.change_settings(|settings| {
+                (settings.coloring, settings.view.metric, settings.column) =
+                    (Some(coloring), metric, column)
+            })
         });
         select(
             "Colour",
@@ -198,76 +198,29 @@ impl App {
     }
 
     fn legend(&self, session: &Session) -> Html {
-        const MOST_ENTRIES: usize = 12;
-        let (scene, coloring) = (self.graph.scene(), session.coloring());
-        let legend = &scene.legend;
-        let entry = |field: &str, name: &str, ops: u32, color: Color| {
-            let filter = format!("{field}:\"{name}\"");
+        let entry = |field: Option<&str>, Entry { color, name, ops }| {
+            let mut parts = vec![swatch(color, field == Some("type")), text("span", "name", &name)];
+            let Some(field) = field else { return el("div", "entry", parts) };
+            parts.push(text("span", "count", count(ops.into())));
+            // A long name has been cut.
+            let filter = match name.strip_suffix('…') {
+                Some(start) => format!("{field}:{start}"),
+                None => format!("{field}:\"{name}\""),
+            };
             let is_active = session.query == filter;
-            let parts = vec![
-                swatch(color, field == "type"),
-                text("span", "name", name),
-                text("span", "count", count(ops.into())),
-            ];
-            rich_button(
-                "entry",
-                parts,
-                Some(is_active),
-                None,
-                self.click(move |app| {
-                    app.search(if is_active { String::new() } else { filter.clone() })
-                }),
-            )
+            let search = move |app: &mut App| {
+                app.search(if is_active { String::new() } else { filter.clone() })
+            };
+            rich_button("entry", parts, Some(is_active), None, self.click(search))
         };
-        let group = |heading: String, entries: Vec<Html>| {
-            el(
-                "div",
-                "",
-                [text("h2", "", heading)]
-                    .into_iter()
-                    .chain(entries.into_iter().take(MOST_ENTRIES))
-                    .collect(),
-            )
+        let section = |Section { heading, field, entries, more }| {
+            let mut parts = vec![text("h2", "", heading)];
+            parts.extend(entries.into_iter().map(|each| entry(field, each)));
+            parts.extend((more > 0).then(|| text("div", "entry", format!("And {more} more"))));
+            el("div", "", parts)
         };
-        let key = |color, name: String| {
-            el("div", "entry", vec![swatch(color, false), text("span", "name", name)])
-        };
-        let devices =
-            legend.devices.iter().zip(legend.device_colors()).filter(|((_, ops), _)| *ops > 0);
-        let precisions = (0..).zip(&legend.precisions).filter(|(_, (.., ops))| *ops > 0);
-        let mut groups = vec![
-            group(
-                if session.function().is_some_and(|function| function.is_predicted) {
-                    "Device (predicted)"
-                } else {
-                    "Device"
-                }
-                .into(),
-                devices.map(|((name, ops), color)| entry("device", name, *ops, color)).collect(),
-            ),
-            group(
-                "Inference type".into(),
-                precisions
-                    .map(|(index, (name, _, ops))| {
-                        entry("type", name, *ops, legend.precision_color(index))
-                    })
-                    .collect(),
-            ),
-        ];
-        match (coloring, &legend.heat) {
-            (Coloring::Heat, Some((label, most))) => groups.push(group(
-                label.clone(),
-                vec![
-                    key(Coloring::HEAT[0], "0".into()),
-                    key(Coloring::HEAT[1], number((*most).into())),
-                ],
-            )),
-            (Coloring::Change, _) => groups.push(group(
-                "Compared".into(),
-                Coloring::CHANGES.map(|(_, name, color)| key(color, name.into())).into(),
-            )),
-            _ => {}
-        }
-        el("section", "legend", groups)
+        let scene = self.graph.scene();
+        let sections = scene.legend.sections(session.coloring());
+        el("section", "legend", sections.into_iter().map(section).collect())
     }
 }

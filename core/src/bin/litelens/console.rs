@@ -6,6 +6,7 @@ use litelens::diagnostic::{Diagnostic, Error, Result, Severity};
 use litelens::panel::Block;
 use litelens::workspace::Workspace;
 use serde::Serialize;
+use std::collections::HashSet;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -15,8 +16,9 @@ pub struct Console {
     has_printed: bool,
     has_failed: bool,
     /// Diagnostics are about this file.
-    file: PathBuf,
+    file: Option<PathBuf>,
     diagnostics: Vec<Diagnostic>,
+    warned: HashSet<String>,
 }
 
 #[derive(Serialize)]
@@ -26,15 +28,21 @@ struct WithDiagnostics<'r, T> {
     diagnostics: &'r [Diagnostic],
 }
 
+/// Ends the process with status 2 if the arguments are at fault. Call it before any work.
+pub fn usage<T>(checked: Result<T>) -> T {
+    let kind = clap::error::ErrorKind::ArgumentConflict;
+    checked.unwrap_or_else(|error| clap::Error::raw(kind, format!("{error}\n")).exit())
+}
+
 impl Console {
     pub fn new(is_json: bool) -> Self {
-        let (file, diagnostics) = Default::default();
-        Self { is_json, has_printed: false, has_failed: false, file, diagnostics }
+        let (file, diagnostics, warned) = Default::default();
+        Self { is_json, has_printed: false, has_failed: false, file, diagnostics, warned }
     }
 
     /// With `all`, every model of a bundle unless one is named. Each comes with its name there.
     pub fn open_all(&mut self, input: &Input, all: bool) -> Result<Vec<Opened>> {
-        self.file.clone_from(&input.file);
+        self.file = Some(input.file.clone());
         let opened = input.open(all)?.into_iter().map(|(name, workspace)| {
             workspace.diagnostics().iter().for_each(|found| self.report(found.clone()));
             // Freeing a large model takes as long as reading it, and the process is about to end.
@@ -62,7 +70,7 @@ impl Console {
         let place = diagnostic.line.zip(diagnostic.column);
         let mut text = format!(
             "{}{}: {}: {}\n",
-            self.file.display(),
+            self.file.as_deref().unwrap_or("litelens".as_ref()).display(),
             place.map(|(line, column)| format!(":{line}:{column}")).unwrap_or_default(),
             if is_error { "error" } else { "warning" },
             crate::text::plain(&diagnostic.message)
@@ -76,7 +84,10 @@ impl Console {
     }
 
     pub fn warn(&mut self, message: impl Into<String>) {
-        self.report(Diagnostic::new(Severity::Warning, &Error::new(message), None));
+        let warning = Diagnostic::new(Severity::Warning, &Error::new(message), None);
+        if self.warned.insert(warning.message.clone()) {
+            self.report(warning);
+        }
     }
 
     /// A bar that shows only on a terminal, until it is dropped.

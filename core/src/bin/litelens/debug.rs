@@ -1,18 +1,20 @@
 //! `litelens debug`.
 
-use crate::console::Console;
+use crate::console::{Console, usage};
 use crate::files;
 use crate::input::{Input, parse_output};
 use crate::quantize::{Calibrating, Rules};
 use crate::sampling::Sampling;
 use crate::target::Target;
 use clap::Args;
-use litelens::accuracy::{Calibration, Detail, Evidence, Runner, WHOLE};
+use litelens::accuracy::{Calibration, Detail, Evidence, Runner, Setup, WHOLE};
 use litelens::diagnostic::Result;
 use litelens::fail;
 use litelens::panel::{Block, Tone};
 use litelens::quant::{Mode, Recipe};
-use litelens::workspace::debug::{Improved, Reporter, fix_flags};
+use litelens::samples::Samples;
+use litelens::workspace::debug::{Reporter, check_goal, fix_flags};
+use litelens::workspace::quantize::Request;
 use litelens::workspace::{Format, Workspace};
 use std::path::PathBuf;
 
@@ -37,6 +39,7 @@ pub struct Debug {
     rules: Rules,
     /// A quantized model that was made elsewhere
     #[arg(long, value_name = "QUANTIZED", conflicts_with_all = ["Rules", "fix", "reach", "output"])]
+    #[arg(conflicts_with_all = ["io_type", "ranges", "percentile", "clip", "keep_int16", "keep_float"])]
     against: Option<PathBuf>,
     /// Apply the worst layer's fix
     #[arg(long)]
@@ -58,10 +61,18 @@ pub struct Debug {
 impl Debug {
     pub fn run(&self, console: &mut Console) -> Result<()> {
         let recipe = self.rules.read(Recipe::uniform(Mode::STATIC_INT8))?;
+        usage(self.check(&recipe));
         console.with_model(&self.input, |console, workspace| {
             self.target.apply(workspace)?;
             self.debug(console, workspace, recipe)
         })
+    }
+
+    fn check(&self, recipe: &Recipe) -> Result<()> {
+        self.target.check_for_quantizing()?;
+        self.calibrating.check(recipe)?;
+        self.sampling.options()?;
+        self.reach.map_or(Ok(()), check_goal)
     }
 
     fn open_other(&self) -> Result<Option<Workspace>> {
@@ -76,12 +87,13 @@ impl Debug {
     }
 
     fn debug(&self, console: &mut Console, workspace: &Workspace, recipe: Recipe) -> Result<()> {
-        let (other, samples) = (self.open_other()?, self.sampling.open(console, workspace)?);
+        let (other, all) = (self.open_other()?, self.sampling.open_all(console, workspace)?);
+        let samples = &all[0];
         let setup = workspace.setup(recipe, self.calibrating.tuning()?, self.target.is_given())?;
         let model = setup.prepare()?;
         let calibration = Calibration::run(
             &model,
-            &samples,
+            samples,
             Detail::Full,
             WHOLE,
             &mut console.progress("Calibrating"),
@@ -90,7 +102,7 @@ impl Debug {
             &setup,
             &model,
             &calibration,
-            &samples,
+            samples,
             other.as_ref().map(Workspace::model),
         )?;
         let measured =
@@ -118,7 +130,8 @@ impl Debug {
         if self.fix && improved.is_none() {
             console.warn("no fix was applied: none for the worst layer halves the error's power");
         }
-        let written = self.write(workspace, &runner, improved.as_ref())?;
+        let fixes = improved.as_ref().map_or(&[][..], |improved| &improved.fixes);
+        let written = self.write(console, workspace, &setup.with(fixes), &all)?;
         let facts = Block::Facts(samples.describe()?.facts);
         console.print(&report.listing(improved.as_ref()), || {
             let mut blocks = [
@@ -137,17 +150,25 @@ impl Debug {
         })
     }
 
+    /// As `quantize` would, with every signature that has samples.
     fn write(
         &self,
+        console: &mut Console,
         workspace: &Workspace,
-        runner: &Runner,
-        improved: Option<&Improved>,
+        setup: &Setup,
+        samples: &[Samples],
     ) -> Result<Option<Block>> {
-        let fixes = improved.map_or(&[][..], |improved| &improved.fixes);
-        self.rules.save(&runner.setup.with(fixes).full_recipe()?)?;
+        self.rules.save(&setup.full_recipe()?)?;
         let Some((path, format)) = &self.output else { return Ok(None) };
-        let model = runner.quantize(fixes)?.model;
-        files::replace(path, |sink| workspace.export_edited(&model, *format, sink))?;
+        let samples = if setup.needs_samples() { samples } else { &[] };
+        let calibrated =
+            workspace.calibrate(setup, samples, &mut console.progress("Calibrating"))?;
+        let (recipe, calibration) = (&calibrated.recipe, Some(calibrated.calibration()));
+        let request = Request { recipe, calibration, on_target: self.target.is_given() };
+        let report = files::replace(path, |sink| {
+            workspace.quantize(request, *format, sink, &mut console.progress("Quantizing"))
+        })?;
+        report.warnings.into_iter().for_each(|warning| console.warn(warning));
         Ok(Some(Block::text(Tone::Verdict, format!("Wrote {}", path.display()))))
     }
 }

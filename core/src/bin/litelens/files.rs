@@ -1,9 +1,9 @@
 //! Reading and writing files.
 
-use litelens::diagnostic::{Error, Result};
+use litelens::diagnostic::Result;
 use litelens::ir::{Blob, Source};
 use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ impl Source for OpenFile {
         self.1
     }
 
-    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> std::io::Result<()> {
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
         positioned_io::ReadAt::read_exact_at(&self.0, offset, buffer)
     }
 }
@@ -29,27 +29,50 @@ pub fn open(path: &Path) -> Result<Blob> {
 }
 
 /// The file at `path` changes only once the new one is whole, so it may also be the input.
-pub fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
-    let failed = |error: std::io::Error| {
-        Error::new(format!("cannot write {}: {}", path.display(), error.kind()))
+pub fn replace<T>(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<T>) -> Result<T> {
+    let failed = |error| cannot_write(path, error);
+    let fill = |file: &File| {
+        let mut sink = BufWriter::with_capacity(1 << 16, Named(path, file));
+        let result = write(&mut sink)?;
+        sink.flush()?;
+        Ok(result)
     };
     let target = path.canonicalize().unwrap_or(path.into());
     if target.exists() && !target.is_file() {
-        return write(&mut File::create(target).map_err(failed)?);
+        return fill(&File::create(target).map_err(failed)?);
     }
     let folder = target.parent().unwrap_or(&target);
-    let mut draft =
+    let draft =
         tempfile::Builder::new().make_in(folder, |path| File::create_new(path)).map_err(failed)?;
     #[cfg(unix)]
     remove_if_interrupted(draft.path().into())?;
     if let Ok(existing) = target.metadata() {
         draft.as_file().set_permissions(existing.permissions()).map_err(failed)?;
     }
-    let mut sink = BufWriter::with_capacity(1 << 16, draft.as_file_mut());
-    write(&mut sink)?;
-    sink.into_inner().map_err(|error| failed(error.into_error()))?;
+    let result = fill(draft.as_file())?;
     draft.persist(&target).map_err(|error| failed(error.error))?;
-    Ok(())
+    Ok(result)
+}
+
+fn cannot_write(path: &Path, error: io::Error) -> io::Error {
+    let cause = match error.kind() {
+        io::ErrorKind::NotFound => "its folder does not exist".into(),
+        _ => error.to_string(),
+    };
+    io::Error::new(error.kind(), format!("cannot write {}: {cause}", path.display()))
+}
+
+/// Its errors name it, or else they would read as the model's.
+struct Named<'n>(&'n Path, &'n File);
+
+impl Write for Named<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.1.write(bytes).map_err(|error| cannot_write(self.0, error))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.1.flush()
+    }
 }
 
 #[cfg(unix)]

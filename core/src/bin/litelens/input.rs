@@ -2,10 +2,10 @@
 
 use crate::files;
 use clap::Args;
-use litelens::diagnostic::Result;
+use litelens::diagnostic::{Error, Result};
 use litelens::ir::Blob;
 use litelens::workspace::{Format, Member, Workspace, bundle_members};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(Args)]
 pub struct Input {
@@ -29,14 +29,11 @@ impl Input {
         members.iter().map(|member| Ok((Some(member.name.clone()), open(member)?))).collect()
     }
 
-    /// Of the model alone, if it is in a bundle. 0 for a pipe, which has been read already.
-    pub fn model_bytes(&self) -> Result<u64> {
-        let file = if self.file.is_file() { files::open(&self.file)? } else { Blob::default() };
-        Ok(self.members(&file, false)?.map_or(file.len(), |members| members[0].size))
-    }
-
     fn members(&self, file: &Blob, all: bool) -> Result<Option<Vec<Member>>> {
-        let Some(mut members) = bundle_members(file)? else { return Ok(None) };
+        let Some(mut members) = bundle_members(file)? else {
+            let misplaced = |_| Error::new("this is no bundle, so --model has nothing to choose");
+            return self.model.as_ref().map(misplaced).map_or(Ok(None), Err);
+        };
         let names =
             members.iter().map(|member| member.name.as_str()).collect::<Vec<_>>().join(", ");
         members.retain(|member| self.model.as_ref().is_none_or(|name| *name == member.name));
@@ -54,4 +51,14 @@ pub fn parse_output(path: &str) -> Result<(PathBuf, Format), &'static str> {
         _ => return Err("it must end in .tflite or .mlir"),
     };
     Ok((path.into(), format))
+}
+
+/// Another ending is most likely a slip that would replace a model. `/dev/stdout` has none.
+pub fn ending_in(ending: &'static str) -> impl Fn(&str) -> Result<PathBuf, String> + Clone {
+    move |path| match Path::new(path).extension() {
+        Some(other) if !other.eq_ignore_ascii_case(ending) => {
+            Err(format!("it must end in .{ending}"))
+        }
+        _ => Ok(path.into()),
+    }
 }

@@ -1,6 +1,6 @@
 //! `litelens inspect`.
 
-use crate::console::Console;
+use crate::console::{Console, usage};
 use crate::input::Input;
 use crate::target::Target;
 use clap::Args;
@@ -9,6 +9,7 @@ use litelens::diagnostic::{Error, Result};
 use litelens::findings::Code;
 use litelens::format::counted;
 use litelens::panel::{Block, Column, Row, Table, Tone};
+use litelens::workspace::words::brief;
 use litelens::workspace::{Inspection, ModuleListing, OpListing};
 use std::collections::BTreeMap;
 
@@ -34,6 +35,7 @@ pub struct Inspect {
 
 impl Inspect {
     pub fn run(&self, console: &mut Console) -> Result<()> {
+        usage(self.target.check());
         let mut inspection = Inspection::default();
         let mut opened = console.open_all(&self.input, true)?;
         opened.iter_mut().try_for_each(|(_, workspace)| self.target.apply(workspace))?;
@@ -110,8 +112,7 @@ pub fn op_table(title: &str, ops: &[OpListing]) -> [Block; 2] {
     let devices: String =
         devices.into_iter().map(|(device, count)| format!(", {count} {device}")).collect();
     let row = |op: &OpListing| {
-        // A fused op's name lists every op that went into it.
-        let output = op.outputs.first().and_then(|name| name.split(';').next()).unwrap_or_default();
+        let output = brief(op.outputs.first().unwrap_or(&""));
         let (index, name) = (op.index.to_string(), op.custom_code.unwrap_or(op.name));
         let cells = [&index, name, op.device, op.precision, output, op.reason.unwrap_or_default()];
         Row { cells: cells.map(String::from).into(), ..Row::default() }

@@ -1,8 +1,8 @@
 //! `litelens plan`.
 
-use crate::console::Console;
+use crate::console::{Console, usage};
 use crate::files;
-use crate::input::{Input, parse_output};
+use crate::input::{Input, ending_in, parse_output};
 use crate::target::Target;
 use clap::Args;
 use clap::builder::PossibleValuesParser;
@@ -51,7 +51,7 @@ pub struct Plan {
     #[arg(long, requires = "output")]
     what_if: bool,
     /// Write a built-in target's profile, to edit it
-    #[arg(long, value_name = "JSON")]
+    #[arg(long, value_name = "JSON", value_parser = ending_in("json"))]
     save_profile: Option<PathBuf>,
     #[command(flatten)]
     tac: Tac,
@@ -93,6 +93,7 @@ fn parse_pins(text: &str) -> Result<String> {
 
 impl Plan {
     pub fn run(&self, console: &mut Console) -> Result<()> {
+        usage(self.check());
         console.with_model(&self.input, |console, workspace| {
             let mut context = self.context()?;
             self.target.apply_with(workspace, &mut context)?;
@@ -118,17 +119,24 @@ impl Plan {
         })
     }
 
-    fn context(&self) -> Result<Context> {
-        let (mut context, tac) = (Context::default(), &self.tac);
+    fn check(&self) -> Result<()> {
         match self.target.is_tac() {
-            false if *tac != Tac::default() => {
+            _ if self.what_if && matches!(self.output, Some((_, Format::Tflite))) => {
+                fail!("a .tflite file cannot name devices; write the what-if plan as .mlir")
+            }
+            false if self.tac != Tac::default() => {
                 fail!("TAC's stages, filters and options need --target tac")
             }
             true if self.times.is_some() || self.retype => {
                 fail!("TAC has its own costs and rewrites; leave out --times and --retype")
             }
-            _ => {}
+            true if self.save_profile.is_some() => fail!("TAC has no profile"),
+            _ => self.target.check(),
         }
+    }
+
+    fn context(&self) -> Result<Context> {
+        let (mut context, tac) = (Context::default(), &self.tac);
         let filters = [&tac.skip_function, &tac.include_function, &tac.skip_op, &tac.only_op];
         for (key, pattern) in keys::FILTERS.into_iter().zip(filters) {
             context.settings.set(key, pattern.as_deref().unwrap_or_default());
@@ -155,18 +163,11 @@ impl Plan {
     fn write(&self, workspace: &Workspace, context: &Context) -> Result<()> {
         if let Some(path) = &self.save_profile {
             let built_in = litelens::place::Profile::built_in_json(&workspace.profile().name);
-            let Some(json) =
-                context.settings.get(keys::PROFILE).or(built_in).filter(|_| !self.target.is_tac())
-            else {
-                fail!("TAC has no profile");
-            };
+            let json = context.settings.get(keys::PROFILE).or(built_in).unwrap_or_default();
             files::replace(path, |sink| Ok(sink.write_all(json.as_bytes())?))?;
         }
         let Some((path, format)) = &self.output else { return Ok(()) };
         let is_tflite = *format == Format::Tflite;
-        if self.what_if && is_tflite {
-            fail!("a .tflite file cannot name devices; write the what-if plan as .mlir");
-        }
         let stage =
             Pass::STAGES.into_iter().find(|(name, _)| Some(*name) == self.tac.stage.as_deref());
         let pass =

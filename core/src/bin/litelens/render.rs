@@ -1,8 +1,8 @@
 //! `litelens render`.
 
-use crate::console::Console;
+use crate::console::{Console, usage};
 use crate::files;
-use crate::input::Input;
+use crate::input::{Input, ending_in};
 use crate::target::Target;
 use clap::{Args, ValueEnum};
 use litelens::diagnostic::Result;
@@ -18,7 +18,7 @@ pub struct Render {
     input: Input,
     #[command(flatten)]
     target: Target,
-    #[arg(short, long)]
+    #[arg(short, long, value_name = "OUT.svg", value_parser = ending_in("svg"))]
     output: PathBuf,
     /// A function's name [default: the main one]
     #[arg(long)]
@@ -53,6 +53,7 @@ enum GroupBy {
 
 impl Render {
     pub fn run(&self, console: &mut Console) -> Result<()> {
+        usage(self.target.check());
         console.with_model(&self.input, |_, workspace| self.draw(workspace))
     }
 

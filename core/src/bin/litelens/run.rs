@@ -1,8 +1,8 @@
 //! `litelens run`.
 
-use crate::console::Console;
+use crate::console::{Console, usage};
 use crate::files;
-use crate::input::Input;
+use crate::input::{Input, ending_in};
 use crate::sampling::Sampling;
 use clap::Args;
 use litelens::diagnostic::Result;
@@ -19,7 +19,7 @@ pub struct Run {
     #[command(flatten)]
     input: Input,
     /// A .npz file with one array per output tensor, the samples along its first axis
-    #[arg(short, long, value_name = "OUT.npz")]
+    #[arg(short, long, value_name = "OUT.npz", value_parser = ending_in("npz"))]
     output: Option<PathBuf>,
     /// Also save this tensor
     #[arg(long, value_name = "NAME")]
@@ -39,6 +39,7 @@ pub struct Run {
 
 impl Run {
     pub fn run(&self, console: &mut Console) -> Result<()> {
+        usage(self.sampling.options());
         let Self { all_tensors, dequantize, fp16, .. } = *self;
         let request = Request { tensors: self.tensor.clone(), all_tensors, dequantize, fp16 };
         console.with_model(&self.input, |console, workspace| {
@@ -46,6 +47,11 @@ impl Run {
             let results = workspace.run(&samples, &request, &mut console.progress("Running"))?;
             let report = &results.report;
             report.errors.iter().for_each(|error| console.report(workspace.diagnose(error)));
+            if samples.labels.is_some() && report.top1_correct.is_none() && report.errors.is_empty()
+            {
+                console
+                    .warn("the labels are not used: the first output is no list of class scores");
+            }
             if let Some(path) = self.output.as_ref().filter(|_| !report.outputs.is_empty()) {
                 files::replace(path, |sink| results.write_npz(sink))?;
             }

@@ -5,13 +5,11 @@ use crate::files;
 use clap::Args;
 use litelens::diagnostic::{Error, Result};
 use litelens::panel::Settings;
-use litelens::samples::{File, Options, Samples};
+use litelens::samples::{File, Options, RANDOM_COUNT, Samples};
 use litelens::workspace::Workspace;
 use std::path::{Path, PathBuf};
 
-const RANDOM_SAMPLES: &str = "8";
-
-#[derive(Args)]
+#[derive(Args, Default, PartialEq)]
 #[command(next_help_heading = "Samples")]
 pub struct Sampling {
     /// .npy files, a .npz keyed by input name, PNG or JPEG images, a folder of these, or
@@ -22,7 +20,7 @@ pub struct Sampling {
     /// in the samples' order
     #[arg(long, value_name = "FILE")]
     labels: Option<PathBuf>,
-    /// The signature to run [default: the first]
+    /// The signature to run [default: the first that the samples fit; all that they fit, to calibrate]
     #[arg(long, value_name = "KEY")]
     signature: Option<String>,
     /// Sets an input's dynamic dimensions, as in image=1,224,224,3
@@ -43,47 +41,32 @@ pub struct Sampling {
 }
 
 impl Sampling {
+    pub fn is_given(&self) -> bool {
+        *self != Self::default()
+    }
+
     /// Warns of samples that look wrong.
     pub fn open(&self, console: &mut Console, workspace: &Workspace) -> Result<Samples> {
-        if self.samples.is_empty() {
-            litelens::fail!("this needs samples to run the model on: give --samples");
-        }
-        let samples = self.open_with(workspace, &self.settings())?;
-        samples.describe()?.warnings.into_iter().for_each(|warning| console.warn(warning));
-        Ok(samples)
+        Ok(self.open_all(console, workspace)?.remove(0))
     }
 
-    /// Unless a signature is named, also for each other one that the same files fit.
+    /// As [`Samples::open_all`].
     pub fn open_all(&self, console: &mut Console, workspace: &Workspace) -> Result<Vec<Samples>> {
-        let signatures = litelens::samples::signatures(workspace.model());
-        let open = |(key, _): &(String, _)| {
-            let mut settings = self.settings();
-            settings.set("signature", key);
-            self.open_with(workspace, &settings).ok()
-        };
-        let is_open = self.signature.is_none() && signatures.len() > 1 && !self.samples.is_empty();
-        let all: Vec<Samples> = signatures.iter().filter(|_| is_open).filter_map(open).collect();
-        match all.first() {
-            Some(first) => {
-                first.describe()?.warnings.into_iter().for_each(|warning| console.warn(warning))
-            }
-            None => return Ok(vec![self.open(console, workspace)?]),
-        }
-        Ok(all)
-    }
-
-    fn open_with(&self, workspace: &Workspace, settings: &Settings) -> Result<Samples> {
-        let options = Options::read(settings)?;
-        let mut found = Vec::new();
+        let (options, mut found) = (self.options()?, Vec::new());
         for path in self.samples.iter().filter(|_| options.random.is_none()) {
             found.extend(list(path)?.iter().map(|path| open(path)).collect::<Result<Vec<_>>>()?);
         }
         let labels = self.labels.as_deref().map(open).transpose()?;
-        Samples::open(workspace.model(), &found, labels.as_ref(), &options)
+        let all = Samples::open_all(workspace.model(), &found, labels.as_ref(), &options)?;
+        all[0].describe()?.warnings.into_iter().for_each(|warning| console.warn(warning));
+        Ok(all)
     }
 
-    /// As the page keeps them.
-    fn settings(&self) -> Settings {
+    /// Through the settings that the page keeps.
+    pub fn options(&self) -> Result<Options> {
+        if self.samples.is_empty() {
+            litelens::fail!("this needs samples to run the model on: give --samples");
+        }
         let mut settings = Settings::default();
         let given = [
             ("signature", &self.signature),
@@ -97,13 +80,13 @@ impl Sampling {
         settings.set("input-shape", &self.input_shape.join(";"));
         settings.set("stateful", if self.stateful { "true" } else { "" });
         settings.set("random", self.random().unwrap_or_default());
-        settings
+        Options::read(&settings)
     }
 
     fn random(&self) -> Option<&str> {
         let [only] = &self.samples[..] else { return None };
         match only.to_str().filter(|_| !only.exists())? {
-            "random" => Some(RANDOM_SAMPLES),
+            "random" => Some(RANDOM_COUNT),
             other => other.strip_prefix("random:"),
         }
     }

@@ -2,6 +2,7 @@
 
 use clap::Args;
 use litelens::diagnostic::{Error, Result};
+use litelens::fail;
 use litelens::panel::Context;
 use litelens::place::{Profile, tac};
 use litelens::workspace::Workspace;
@@ -50,19 +51,32 @@ impl Target {
         self.target.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(plan::Target::TAC))
     }
 
+    pub fn check(&self) -> Result<()> {
+        match (self.is_tac(), &self.devices, &self.max_partitions) {
+            (false, Some(_), _) => fail!("--devices is for --target tac"),
+            (true, _, Some(_)) => {
+                fail!("TAC has no limit on partitions; leave out --max-partitions")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn check_for_quantizing(&self) -> Result<()> {
+        if self.is_tac() {
+            fail!("TAC says nothing of the forms that a device takes; name the device as --target");
+        }
+        if self.max_partitions.is_some() && !self.is_given() {
+            fail!("--max-partitions needs a --target");
+        }
+        self.check()
+    }
+
     pub fn apply(&self, workspace: &mut Workspace) -> Result<()> {
         self.apply_with(workspace, &mut Context::default())
     }
 
     /// Adds the target's settings to those that `context` has.
     pub fn apply_with(&self, workspace: &mut Workspace, context: &mut Context) -> Result<()> {
-        match (self.is_tac(), &self.devices, &self.max_partitions) {
-            (false, Some(_), _) => litelens::fail!("--devices is for --target tac"),
-            (true, _, Some(_)) => {
-                litelens::fail!("TAC has no limit on partitions; leave out --max-partitions")
-            }
-            _ => {}
-        }
         let settings = &mut context.settings;
         match self.target.as_deref() {
             Some(path) if !is_built_in(path) => {

@@ -53,6 +53,22 @@ struct Painter<'s> {
     texts: Vec<Shape<'s>>,
 }
 
+impl<'s> Painter<'s> {
+    fn new(scene: &'s Scene, camera: Camera, style: Style, emphasis: &'s Emphasis) -> Self {
+        let (zoom, devices) = (camera.zoom as f32, scene.legend.device_colors());
+        Self {
+            scene,
+            camera,
+            zoom,
+            style,
+            emphasis,
+            devices,
+            shapes: Vec::new(),
+            texts: Vec::new(),
+        }
+    }
+}
+
 /// Without a `size` the whole scene is painted in full detail.
 pub fn paint<'s>(
     scene: &'s Scene,
@@ -61,17 +77,7 @@ pub fn paint<'s>(
     style: Style,
     emphasis: &'s Emphasis,
 ) -> Vec<Shape<'s>> {
-    let devices = scene.legend.device_colors();
-    let mut painter = Painter {
-        scene,
-        camera,
-        zoom: camera.zoom as f32,
-        style,
-        emphasis,
-        devices,
-        shapes: Vec::new(),
-        texts: Vec::new(),
-    };
+    let mut painter = Painter::new(scene, camera, style, emphasis);
     const MARGIN: f64 = 120.0;
     let view = size.map_or([i32::MIN, i32::MIN, i32::MAX, i32::MAX], |[width, height]| {
         [
@@ -126,20 +132,10 @@ pub fn paint_overview<'s>(
     style: Style,
     emphasis: &'s Emphasis,
 ) -> Vec<Shape<'s>> {
-    let (camera, devices) = (Camera { x: 0.0, y: 0.0, zoom: 1.0 }, scene.legend.device_colors());
-    let mut painter = Painter {
-        scene,
-        camera,
-        zoom: 1.0,
-        style,
-        emphasis,
-        devices,
-        shapes: Vec::new(),
-        texts: Vec::new(),
-    };
+    let mut painter = Painter::new(scene, Camera { x: 0.0, y: 0.0, zoom: 1.0 }, style, emphasis);
     let scale = [
-        size[0] / f64::from(scene.legend.width.max(1)),
-        size[1] / f64::from(scene.legend.height.max(1)),
+        size[0] / f64::from(scene.legend.extent[0].max(1)),
+        size[1] / f64::from(scene.legend.extent[1].max(1)),
     ];
     painter.dots(&scene.nodes.iter().collect::<Vec<_>>(), size, scale);
     painter.shapes

@@ -6,7 +6,7 @@ mod words;
 
 pub use listing::Listing;
 pub use report::Reporter;
-pub use words::{brief, describe_fixes, fix_flags, quality};
+pub use words::{describe_fixes, fix_flags, quality};
 
 use super::Workspace;
 use crate::accuracy::{
@@ -67,6 +67,13 @@ pub struct Calibrated<'w> {
     pub warnings: Vec<String>,
 }
 
+pub fn check_goal(db: f64) -> Result<()> {
+    if !(0.0..=100.0).contains(&db) {
+        fail!("the quality to reach must be from 0 to 100 dB");
+    }
+    Ok(())
+}
+
 impl Measured {
     pub fn merged(parts: Vec<Self>) -> Self {
         let effect = parts.first().map(|first| first.effect.clone()).unwrap_or_default();
@@ -91,9 +98,6 @@ impl<'w> Calibrated<'w> {
     ) -> Result<Self> {
         let entries: Vec<_> = samples.iter().map(|samples| samples.function).collect();
         let (recipe, ranges) = (setup.full_recipe()?, setup.ranges(&model, calibration, &entries));
-        if setup.tuning.io.is_some_and(|io| io != Default::default()) && !recipe.needs_samples() {
-            fail!("integer inputs and outputs need a static preset or recipe");
-        }
         Ok(Self { model, recipe, ranges, warnings: calibration.failures.clone() })
     }
 
@@ -103,16 +107,12 @@ impl<'w> Calibrated<'w> {
 }
 
 impl Workspace {
-    /// Whether any tensor is.
-    pub(super) fn is_quantized(&self) -> bool {
-        self.model.values.iter().any(|value| value.ty.quantized().is_some())
-    }
-
     /// `on_target` is as in [`super::quantize::Request`].
     pub fn setup(&self, recipe: Recipe, tuning: Tuning, on_target: bool) -> Result<Setup<'_>> {
         if let Some(error) = self.first_error() {
             fail!("the model has errors. The first: {error}");
         }
+        tuning.check(&recipe)?;
         let (model, mut names) = (&self.model, Names::default());
         for function in &self.functions {
             let working =
@@ -196,9 +196,7 @@ impl Workspace {
         goal_db: f64,
         progress: Progress,
     ) -> Result<Improved> {
-        if !(0.0..=100.0).contains(&goal_db) {
-            fail!("the quality to reach must be from 0 to 100 dB");
-        }
+        check_goal(goal_db)?;
         let found = search(runner, evidence, diagnosis, goal_db, &mut |share| progress(share))?;
         Ok(Improved {
             effect: self.effect(&found.model, found.score),

@@ -1,6 +1,6 @@
 //! A diagnosis in words, for the page and the CLI.
 
-use super::words::{brief, button, describe_fixes, figures, fix_flags, quality};
+use super::words::{button, describe_fixes, figures, fix_flags, quality};
 use super::{Effect, Improved, Measured, Ranked};
 use crate::accuracy::{Diagnosis, EXACT_DB, Evidence, Fix, Layer, NOTABLE_DB, Remedy};
 use crate::format::counted;
@@ -8,7 +8,7 @@ use crate::ir::OpId;
 use crate::panel::{Action, Block, Column, Control, Row, Table, Tone};
 use crate::quant::{Mode, weight_uses};
 use crate::workspace::Workspace;
-use rustc_hash::FxHashMap;
+use crate::workspace::words::brief;
 
 /// From here up, a classifier or detector seldom changes its answers.
 const GOOD_DB: f64 = 20.0;
@@ -20,7 +20,6 @@ pub struct Reporter<'r> {
     pub measured: &'r Measured,
     pub diagnosis: Diagnosis,
     unfixed: Option<&'r Effect>,
-    owners: FxHashMap<OpId, usize>,
 }
 
 /// What a click on a fix does. The CLI has none, and shows flags.
@@ -34,19 +33,12 @@ impl<'r> Reporter<'r> {
         ranked: &'r Ranked,
     ) -> Self {
         let diagnosis = Diagnosis::new(evidence, &ranked.scores);
-        Self {
-            workspace,
-            evidence,
-            measured,
-            diagnosis,
-            unfixed: ranked.unfixed.as_ref(),
-            owners: workspace.owners(),
-        }
+        Self { workspace, evidence, measured, diagnosis, unfixed: ranked.unfixed.as_ref() }
     }
 
     /// The op's function and number.
     pub fn place(&self, op: OpId) -> (usize, u32) {
-        (self.owners.get(&op).copied().unwrap_or(0), self.workspace.numbers[op.index()])
+        self.workspace.position(op).unwrap_or_default()
     }
 
     pub(super) fn precision(&self, op: OpId) -> &str {
@@ -60,11 +52,6 @@ impl<'r> Reporter<'r> {
     fn name(&self, op: OpId) -> &str {
         let result = self.workspace.model[op].results.first();
         brief(result.and_then(|&result| self.evidence.setup.names.name(result)).unwrap_or_default())
-    }
-
-    pub fn go_to(&self, op: OpId) -> Action {
-        let (function, op) = self.place(op);
-        Action::GoTo { function, op }
     }
 
     fn is_notable(layer: &Layer) -> bool {
@@ -162,7 +149,7 @@ impl<'r> Reporter<'r> {
             Some(_) if self.evidence.setup.is_fp16() => {}
             Some((layer, in_fp16)) => {
                 let result =
-                    in_fp16.map(|db| format!(", which leaves its output {}", quality(Some(db))));
+                    in_fp16.map(|db| format!(", which leaves a signal to noise of {}", quality(Some(db))));
                 let text = format!("In fp16 the model overflows{}.", result.unwrap_or_default());
                 blocks.push(Block::text(Tone::Warning, text));
                 blocks.push(self.card(layer, apply, self.culprit().is_none()));
@@ -178,7 +165,7 @@ impl<'r> Reporter<'r> {
     fn card(&self, layer: &Layer, apply: Apply, is_main: bool) -> Block {
         let title = format!("{} `{}`", self.workspace.op_title(layer.op), self.name(layer.op));
         let cause = layer.cause.as_ref().map(|cause| cause.message.clone()).unwrap_or_default();
-        let mut blocks = vec![Block::Item(title, cause, Some(self.go_to(layer.op)))];
+        let mut blocks = vec![Block::Item(title, cause, self.workspace.go_to(layer.op))];
         for (position, remedy) in layer.remedies.iter().take(2).enumerate() {
             let (after, lead) = (remedy.db, if position == 0 { "To fix it," } else { "Or" });
             let cost =
@@ -223,7 +210,7 @@ impl<'r> Reporter<'r> {
                 quality(layer.own_db),
                 quality(layer.so_far_db),
             ],
-            action: Some(self.go_to(layer.op)),
+            action: self.workspace.go_to(layer.op),
             is_current: selected == Some(self.place(layer.op)),
         };
         let columns = vec![

@@ -1,18 +1,14 @@
 //! Fixes and figures, as people and shells read them.
 
 use super::Effect;
-use crate::accuracy::{EXACT_DB, Fix, Precision, Remedy, Score};
+use crate::accuracy::{Fix, Precision, Remedy, Score};
 use crate::format::{counted, scaled};
 use crate::panel::Block;
 use crate::samples::short;
-use crate::workspace::quantize::quoted;
+use crate::workspace::words::{brief, decibels, quoted};
 
 pub fn quality(db: Option<f64>) -> String {
-    match db {
-        Some(db) if db < EXACT_DB => format!("{db:.1}\u{a0}dB"),
-        Some(_) => "exact".into(),
-        None => "–".into(),
-    }
+    db.map_or("–".into(), |db| decibels(Some(db)))
 }
 
 pub fn fix_arguments(fixes: &[Fix]) -> Vec<String> {
@@ -22,11 +18,6 @@ pub fn fix_arguments(fixes: &[Fix]) -> Vec<String> {
 /// For a shell.
 pub fn fix_flags(fixes: &[Fix]) -> String {
     fix_arguments(fixes).iter().map(|flag| quoted(flag)).collect::<Vec<_>>().join(" ")
-}
-
-/// Converters join the names of all the layers that they fused into one op.
-pub fn brief(name: &str) -> &str {
-    name.split(';').next().unwrap_or(name)
 }
 
 pub fn describe_fixes(fixes: &[Fix]) -> String {

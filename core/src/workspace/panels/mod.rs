@@ -5,7 +5,6 @@ mod findings;
 mod model;
 mod op;
 mod placement;
-mod press;
 mod quantize;
 mod recipe;
 mod weight;

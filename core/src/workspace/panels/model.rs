@@ -3,7 +3,7 @@
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::format::{count, counted};
 use crate::panel::{Action, Block, Panel, Tone, Topic};
-use crate::place::Basis;
+use crate::place::{Basis, HOST, Placement};
 use crate::workspace::{Change, Comparison, Workspace};
 
 fn and_more(total: usize, shown: usize) -> Option<Block> {
@@ -31,13 +31,15 @@ impl Workspace {
     fn placement_verdict(&self, function: usize) -> Result<Vec<Block>> {
         let (mut predicted, mut delegated) = (0, 0);
         for op in self.working_ops(self.function(function)?) {
-            let basis = &self.placement(op).basis;
-            predicted += u64::from(!matches!(basis, Basis::None | Basis::Declared));
-            delegated += u64::from(*basis == Basis::Delegated);
+            let Placement { device, basis } = self.placement(op);
+            predicted += u64::from(basis.is_prediction());
+            delegated +=
+                u64::from(matches!(basis, Basis::Delegated | Basis::WhatIf) && device != HOST);
         }
         let verdict = |share: &str| {
             let (ops, target) = (counted(predicted, "op"), self.target_title());
-            Block::text(Tone::Verdict, format!("{share} {ops} would run on {target}."))
+            let plan = if self.shows_what_if() { " in the what-if plan" } else { "" };
+            Block::text(Tone::Verdict, format!("{share} {ops} would run on {target}{plan}."))
         };
         let why = Block::link("See what stays on the CPU, and why", Action::Show(Topic::Placement));
         Ok(match predicted {

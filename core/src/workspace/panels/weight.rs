@@ -7,7 +7,7 @@ use crate::panel::{
     Action, Block, Column, Context, Control, Input, Job, Output, Plot, Row, Settings, Table, Tone,
 };
 use crate::quant::{Distribution, ErrorReport, Histogram, Scheme};
-use crate::workspace::quantize::{decibels, percent};
+use crate::workspace::words::{decibels, percent};
 use crate::workspace::{Details, TensorInfo, TensorPage, WeightInfo, Workspace};
 
 // These three stay from one weight to the next.

@@ -46,15 +46,13 @@ impl Workspace {
 
 pub(super) struct Writer<'w> {
     pub workspace: &'w Workspace,
-    /// By op.
-    owners: Vec<usize>,
     /// The most entries of one list.
     pub most: usize,
 }
 
 impl<'w> Writer<'w> {
     pub fn new(workspace: &'w Workspace, most: usize) -> Self {
-        Self { workspace, owners: workspace.function_indices(), most }
+        Self { workspace, most }
     }
 
     pub fn cost(&self, cost: f64) -> String {
@@ -70,16 +68,8 @@ impl<'w> Writer<'w> {
         if functions.len() == 1 {
             name
         } else {
-            format!("{name} in @{}", functions[self.owners[op.index()]].name)
+            format!("{name} in @{}", functions[self.workspace.function_of(op)].name)
         }
-    }
-
-    pub fn go_to(&self, op: OpId) -> Option<Action> {
-        let go = Action::GoTo {
-            function: self.owners[op.index()],
-            op: self.workspace.numbers[op.index()],
-        };
-        (!self.workspace.model[op].implicit).then_some(go)
     }
 
     /// Says how many of a list are left out, with a button for more.
@@ -182,7 +172,7 @@ impl<'w> Writer<'w> {
                 strands.unwrap_or_default(),
                 gain.unwrap_or_default()
             );
-            Block::Item(self.name(blocker.op), note, self.go_to(blocker.op))
+            Block::Item(self.name(blocker.op), note, self.workspace.go_to(blocker.op))
         };
         let mut blocks = Vec::new();
         if let Some(first) = blockers.first() {
@@ -204,7 +194,11 @@ impl<'w> Writer<'w> {
             let gain = kind.gain.and_then(|gain| self.gain("all", gain)).unwrap_or_default();
             let title =
                 format!("{} like {}", counted(kind.ops.len() as u64, "op"), self.name(kind.ops[0]));
-            Block::Item(title, format!("{}.{gain}", sentence(&kind.limit)), self.go_to(kind.ops[0]))
+            Block::Item(
+                title,
+                format!("{}.{gain}", sentence(&kind.limit)),
+                self.workspace.go_to(kind.ops[0]),
+            )
         };
         blocks.extend((!kinds.is_empty()).then(|| Block::heading("Blockers that share a limit")));
         blocks.extend(kinds.iter().take(self.most).map(item).chain(self.rest(kinds.len())));
@@ -226,7 +220,7 @@ impl<'w> Writer<'w> {
             ];
             Row {
                 cells: cells.into(),
-                action: partition.ops.first().and_then(|&op| self.go_to(op)),
+                action: partition.ops.first().and_then(|&op| self.workspace.go_to(op)),
                 ..Row::default()
             }
         };

@@ -154,9 +154,8 @@ impl Workspace {
     fn optimized_listing(&self) -> Option<Optimized<'_>> {
         let (rewritten, what_if, before) =
             (self.rewritten()?, self.what_if()?.ok()?, self.predicted_total());
-        let owners = self.function_indices();
         let rewrites = rewritten.applied.iter().map(|applied| Rewrite {
-            function: &self.functions[owners[applied.op.index()]].name,
+            function: &self.functions[self.function_of(applied.op)].name,
             index: self.numbers[applied.op.index()],
             name: &self.model[applied.op].name,
             becomes: applied.how,
@@ -204,13 +203,13 @@ impl Workspace {
             }
         };
         let mut functions: Vec<Function> = planned.functions.iter().map(function).collect();
-        let (owners, number) = (planned.function_indices(), |op: OpId| planned.numbers[op.index()]);
+        let number = |op: OpId| planned.numbers[op.index()];
         for report in planned.reports() {
             let listed = report.times.iter().filter(|(op, _)| !planned.model[*op].implicit);
             let Some(&(first, _)) = listed.clone().next() else { continue };
-            let function = &mut functions[owners[first.index()]];
+            let function = &mut functions[planned.function_of(first)];
             let is_own = |op: OpId| {
-                !planned.model[op].implicit && owners[op.index()] == owners[first.index()]
+                !planned.model[op].implicit && planned.function_of(op) == planned.function_of(first)
             };
             for &(op, time) in listed.filter(|(op, _)| is_own(*op)) {
                 function.ops[number(op) as usize].cost = Some(time);
@@ -239,12 +238,7 @@ impl Workspace {
         };
         let mut modules: Vec<Module> = planned.modules.iter().map(module).collect();
         for (function, listing) in planned.functions.iter().zip(functions) {
-            if planned.model[function.op].is_function()
-                || planned
-                    .functions
-                    .iter()
-                    .all(|other| other.module != function.module || other.op == function.op)
-            {
+            if planned.is_listed_as_function(function) {
                 modules[function.module].functions.push(listing);
             }
         }

@@ -68,8 +68,7 @@ impl Workspace {
 
     /// Places the ops for the target that the settings name. Returns whether that is a new one.
     pub fn set_target(&mut self, context: &Context) -> bool {
-        let mut settings = context.settings.clone();
-        settings.retain(keys::names_target);
+        let mut settings = Target::settings(&context.settings);
         if settings.get(keys::TARGET) == Some(&Profile::gpu().name) {
             settings.set(keys::TARGET, "");
         }
@@ -99,9 +98,6 @@ impl Workspace {
     }
 
     fn replan(&mut self, planning: Planning) {
-        if self.planning.optimized.is_showing() {
-            self.precisions.fill(OnceCell::new());
-        }
         self.planning = planning;
         self.place_ops();
     }
@@ -133,15 +129,6 @@ impl Workspace {
 
     pub(super) fn measured_ops(&self) -> usize {
         self.planning.measured.len()
-    }
-
-    /// By op, the index of its function.
-    pub(super) fn function_indices(&self) -> Vec<usize> {
-        let mut indices = vec![0; self.model.ops.len()];
-        for (index, function) in self.functions.iter().enumerate() {
-            function.ops.iter().for_each(|op: &OpId| indices[op.index()] = index);
-        }
-        indices
     }
 
     /// The runtime's option and its value, where the prediction counts on one.

@@ -4,7 +4,7 @@ use super::{Planning, keys};
 use crate::diagnostic::{Error, Result};
 use crate::fail;
 use crate::ir::{Model, OpId};
-use crate::ops::{self, InferenceType, Precision, PrecisionClass};
+use crate::ops::{InferenceType, Precision, PrecisionClass};
 use crate::panel::{Progress, Settings};
 use crate::place::assign::{self, Assigned, Assignment, Pins};
 use crate::place::rewrite::{self, Applied};
@@ -12,7 +12,6 @@ use crate::place::tac::{self, Label, Pass};
 use crate::place::{Basis, Placement, report};
 use crate::workspace::{Format, Workspace};
 use rustc_hash::FxHashMap;
-use std::cell::OnceCell;
 use std::io::Write;
 
 #[derive(Default)]
@@ -21,12 +20,8 @@ pub struct Cache {
     /// With the pins that it is for.
     what_if: Option<(String, Result<WhatIf>)>,
     shown: Shown,
-}
-
-impl Cache {
-    pub fn is_showing(&self) -> bool {
-        self.shown != Shown::Predicted
-    }
+    /// The ops that the shown plan runs in another precision.
+    retyped: FxHashMap<OpId, Precision>,
 }
 
 pub struct Rewritten {
@@ -170,11 +165,20 @@ impl Workspace {
             Shown::Best => what_if.best.ops.get(&self.heir(op)?).cloned(),
             Shown::Picked => {
                 let Label { device, inference_type } = what_if.picked.as_ref()?.0.get(&op)?.clone();
-                let own = ops::precision(&self.model, op).inference_type;
+                let own = self.own_precision(op).inference_type;
                 let is_changed = inference_type != own && own != InferenceType::Hybrid;
                 Some(Assigned { device, inference_type: is_changed.then_some(inference_type) })
             }
         }
+    }
+
+    pub(in crate::workspace) fn shows_what_if(&self) -> bool {
+        self.planning.optimized.shown != Shown::Predicted
+    }
+
+    /// In the plan that is shown.
+    pub(in crate::workspace) fn precision(&self, op: OpId) -> &Precision {
+        self.planning.optimized.retyped.get(&op).unwrap_or_else(|| self.own_precision(op))
     }
 
     /// Gives the ops the devices of a plan that has been found. Returns whether they have changed.
@@ -183,7 +187,7 @@ impl Workspace {
             return false;
         }
         self.place_ops();
-        self.precisions.fill(OnceCell::new());
+        self.planning.optimized.retyped.clear();
         let ops = self.functions.iter().flat_map(|function| &function.ops);
         let assigned: Vec<_> =
             ops.filter_map(|&op| Some((op, self.assigned(shown, op)?))).collect();
@@ -197,8 +201,8 @@ impl Workspace {
                     InferenceType::Float => ("f32", PrecisionClass::Float),
                     _ => ("int8", PrecisionClass::Quantized),
                 };
-                self.precisions[op.index()] =
-                    Precision { inference_type, label: label.into(), class }.into();
+                let precision = Precision { inference_type, label: label.into(), class };
+                self.planning.optimized.retyped.insert(op, precision);
             }
         }
         true
@@ -226,10 +230,10 @@ impl Workspace {
         for op in planned.functions.iter().flat_map(|function| planned.working_ops(function)) {
             let (assigned, placement) =
                 (best.and_then(|best| best.get(&op)), &predicted[op.index()]);
-            if assigned.is_some() || !matches!(placement.basis, Basis::None | Basis::Declared) {
+            if assigned.is_some() || placement.basis.is_prediction() {
                 let device =
                     assigned.map_or(&placement.device, |assigned| &assigned.device).clone();
-                let own = || ops::precision(&planned.model, op).inference_type;
+                let own = || planned.own_precision(op).inference_type;
                 let inference_type =
                     assigned.and_then(|assigned| assigned.inference_type).unwrap_or_else(own);
                 Label { device, inference_type }.write(&mut model[op]);

@@ -53,7 +53,7 @@ impl Writer<'_> {
             Block::Item(
                 self.name(applied.op),
                 format!("Becomes {}.", applied.how),
-                self.go_to(applied.op),
+                self.workspace.go_to(applied.op),
             )
         });
         let items: Vec<Block> = items.chain(self.rest(rewritten.applied.len())).collect();
@@ -119,7 +119,7 @@ impl Writer<'_> {
         let moves: Vec<_> = moves.collect();
         let row = |(op, from, to): &(OpId, String, String)| Row {
             cells: vec![self.name(*op), from.clone(), to.clone()],
-            action: self.go_to(*op),
+            action: self.workspace.go_to(*op),
             ..Row::default()
         };
         let columns = ["Op", picked.as_ref().map_or("Predicted", |_| "TAC's pick"), title]

@@ -32,13 +32,6 @@ pub mod keys {
     pub fn cap(profile: &str) -> String {
         format!("placement.cap.{profile}").trim_end_matches('.').into()
     }
-
-    pub(in crate::workspace) fn names_target(key: &str) -> bool {
-        key == TARGET
-            || key == PROFILE
-            || key.starts_with("tac.")
-            || key.starts_with("placement.cap")
-    }
 }
 
 #[derive(Clone)]
@@ -53,6 +46,22 @@ impl Target {
 
     pub fn names() -> impl Iterator<Item = &'static str> {
         BUILT_IN.iter().map(|(name, _)| *name).chain([Self::TAC])
+    }
+
+    /// Those of `all` that say what the target is.
+    pub fn settings(all: &Settings) -> Settings {
+        let mut settings = all.clone();
+        settings.retain(|key| {
+            [keys::TARGET, keys::PROFILE].contains(&key)
+                || key.starts_with("tac.")
+                || key.starts_with("placement.cap")
+        });
+        settings
+    }
+
+    pub fn is_tac(settings: &Settings) -> bool {
+        settings.get(keys::PROFILE).is_none()
+            && settings.get(keys::TARGET).is_some_and(|name| name.eq_ignore_ascii_case(Self::TAC))
     }
 
     /// Also the first thing that is wrong with the settings, which is then left out.

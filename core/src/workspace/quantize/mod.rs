@@ -3,9 +3,8 @@
 mod report;
 mod target;
 
-pub use super::inspect::FindingListing;
 pub(super) use report::grouped_notes;
-pub use report::{LeftFloat, Report, TensorReport, decibels, percent, size_change};
+pub use report::{LeftFloat, Report, TensorReport};
 pub use target::PlacementChange;
 
 use super::{Format, Workspace};
@@ -45,15 +44,6 @@ pub fn megabytes(text: &str) -> Result<u64> {
     match lowercase.trim_end_matches("mb").trim_end().parse::<f64>() {
         Ok(size) if size > 0.0 && size.is_finite() => Ok((size * 1e6).round() as u64),
         _ => fail!("`{text}` is not a size in megabytes, such as 2.5"),
-    }
-}
-
-/// A word for a POSIX shell.
-pub fn quoted(word: &str) -> String {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-./,=:+@".contains(c);
-    match !word.is_empty() && word.chars().all(is_plain) {
-        true => word.into(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
     }
 }
 
@@ -129,10 +119,7 @@ impl Workspace {
     }
 
     pub(super) fn tflite_size(&self, edited: &Model) -> Result<u64> {
-        match self.modules[..] {
-            [module] => tflite::written_size(edited, module),
-            _ => fail!("a .tflite file holds one module, and this text has {}", self.modules.len()),
-        }
+        tflite::written_size(edited, self.only_module()?)
     }
 
     pub(super) fn placement_change(&self, edited: &Model) -> PlacementChange {

@@ -8,7 +8,7 @@ use crate::panel::{Block, Column, Row, Table, Tone};
 use crate::quant::{Fidelity, Quantization, Task};
 use crate::tflite::dialect::METADATA;
 use crate::workspace::Workspace;
-use rustc_hash::FxHashMap;
+use crate::workspace::words::{brief, decibels, percent};
 use serde::Serialize;
 use std::collections::BTreeMap;
 
@@ -46,42 +46,10 @@ pub struct LeftFloat {
 /// JSON has no infinity, so an exact tensor gets this figure, which no rounding reaches.
 const EXACT_DB: f64 = 200.0;
 
-pub fn decibels(sqnr_db: Option<f64>) -> String {
-    sqnr_db.filter(|&db| db < EXACT_DB).map_or("exact".into(), |db| format!("{db:.1} dB"))
-}
-
-pub fn percent(share: f64) -> String {
-    match 100.0 * share {
-        0.0 => "0%".into(),
-        ..0.01 => "<0.01%".into(),
-        percent @ ..1.0 => format!("{percent:.2}%"),
-        percent => format!("{percent:.1}%"),
-    }
-}
-
-/// Such as `1.07 MB → 279 kB, 3.8× smaller`.
-pub fn size_change(before: u64, after: u64) -> String {
-    let change = match before as f64 / after.max(1) as f64 {
-        ratio @ 1.05.. => format!(", {ratio:.1}× smaller"),
-        ..0.99 => ", larger than the source".into(),
-        _ => String::new(),
-    };
-    format!("{} → {}{change}", scaled(before, "B"), scaled(after, "B"))
-}
-
 impl Workspace {
-    /// The function of each op that the file lists.
-    pub(in crate::workspace) fn owners(&self) -> FxHashMap<OpId, usize> {
-        let functions = self.functions.iter().enumerate();
-        functions
-            .flat_map(|(index, function)| function.ops.iter().map(move |&op| (op, index)))
-            .collect()
-    }
-
     pub(super) fn report(&self, model: &Model, quantization: &Quantization) -> Report {
-        let owners = self.owners();
-        let name = |user: OpId, value: ValueId| match owners.get(&user) {
-            Some(&function) if self.model.value_id(value.index()).is_some() => {
+        let name = |user: OpId, value: ValueId| match self.position(user) {
+            Some((function, _)) if self.model.value_id(value.index()).is_some() => {
                 self.tensor_name(&self.functions[function], value).to_owned()
             }
             _ => model[value].name.as_deref().unwrap_or_default().to_owned(),
@@ -169,7 +137,7 @@ impl Report {
         worst.sort_by(|a, b| a.sqnr_db.total_cmp(&b.sqnr_db));
         let row = |tensor: &&TensorReport| Row {
             cells: vec![
-                tensor.name.split(';').next().unwrap_or_default().into(),
+                brief(&tensor.name).into(),
                 tensor.scheme.clone(),
                 scaled(tensor.bytes_before, "B"),
                 scaled(tensor.bytes_after, "B"),

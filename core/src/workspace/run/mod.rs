@@ -1,6 +1,6 @@
 //! Runs the model on samples, and saves what it gives.
 
-pub(super) mod npy;
+mod archive;
 mod report;
 
 pub use report::{Array, Report};
@@ -8,13 +8,11 @@ pub use report::{Array, Report};
 use super::{Function, Workspace};
 use crate::diagnostic::{Error, Result};
 use crate::exec::{Failure, Options, Outcome, Program, Session, Tensor};
-use crate::ir::{OpId, Scalar, ValueId};
+use crate::ir::{OpId, ValueId};
 use crate::panel::Progress;
-use crate::samples::{Samples, top_class};
+use crate::samples::{Samples, chosen_class};
 use crate::{fail, limits, ops};
-use rawzip::path::EntryPath;
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::io::Write;
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
@@ -145,7 +143,7 @@ impl Workspace {
                 .labels
                 .as_ref()
                 .zip(scores)
-                .map(|(labels, scores)| correct(&scores.2, labels)),
+                .and_then(|(labels, scores)| correct(&scores.2, labels)),
             errors,
         };
         Ok(Results { workspace: self, arrays, dequantize: request.dequantize, report })
@@ -170,59 +168,7 @@ impl Workspace {
     }
 }
 
-fn correct(scores: &[Tensor], labels: &[u32]) -> usize {
-    let class = |scores: &Tensor| match scores.ints() {
-        // The model has chosen the class itself.
-        Ok(&[class]) => u32::try_from(class).ok(),
-        _ => scores.to_floats().ok().map(|scores| top_class(&scores)),
-    };
-    scores.iter().zip(labels).filter(|&(scores, &label)| class(scores) == Some(label)).count()
-}
-
-impl Results<'_> {
-    /// One array per tensor, with the samples along a new first axis. A tensor whose shape varies
-    /// has one array per sample instead, named `NAME/INDEX`.
-    pub fn write_npz(&self, sink: &mut dyn Write) -> Result<()> {
-        let failed = |error: rawzip::Error| Error::new(error.to_string());
-        let mut archive = rawzip::ZipArchiveWriter::new(sink);
-        for ((name, value, tensors), array) in self.arrays.iter().zip(&self.report.outputs) {
-            let ty = &self.workspace.model[*value].ty;
-            let is_real =
-                self.dequantize && tensors[0].floats().is_ok() && ty.quantized().is_some();
-            let layout = match tensors[0].ints() {
-                _ if is_real => Some((Scalar::F32, 1)),
-                // The handle of a variable or a table.
-                Ok(_) => ty.layout().or(Some((Scalar::I64, 1))),
-                _ => ty.layout(),
-            };
-            let mut add = |name: String, tensors: &[Tensor], shape: &[usize]| {
-                let (mut entry, config) =
-                    archive.new_file(entry_path(&name)).start().map_err(failed)?;
-                let mut writer = config.wrap(&mut entry);
-                let stored =
-                    |tensor: &Tensor| if is_real { Ok(tensor.clone()) } else { tensor.stored(ty) };
-                npy::write(&mut tensors.iter().map(stored), shape, layout, &mut writer)?;
-                let (_, descriptor) = writer.finish().map_err(failed)?;
-                entry.finish(descriptor).map(drop).map_err(failed)
-            };
-            match &array.shape {
-                Some(shape) => {
-                    add(format!("{name}.npy"), tensors, &[&[tensors.len()], &shape[..]].concat())?
-                }
-                None => tensors.iter().enumerate().try_for_each(|(index, tensor)| {
-                    add(format!("{name}/{index}.npy"), std::slice::from_ref(tensor), tensor.shape())
-                })?,
-            }
-        }
-        archive.finish().map(drop).map_err(failed)
-    }
-}
-
-/// NumPy looks arrays up by their exact names, so a name is tidied only where it must be: to mark
-/// it as UTF-8, or to keep it inside the folder that the archive is unpacked to.
-fn entry_path(name: &str) -> EntryPath<'_> {
-    match name.is_ascii() && !name.split(['/', '\\']).any(|part| part == "..") {
-        true => EntryPath::verbatim(name.as_bytes()),
-        false => EntryPath::conformant(name),
-    }
+fn correct(outputs: &[Tensor], labels: &[u32]) -> Option<usize> {
+    let is_right = |(output, &label)| Some(usize::from(chosen_class(output)? == label));
+    outputs.iter().zip(labels).map(is_right).sum()
 }

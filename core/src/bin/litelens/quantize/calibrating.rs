@@ -51,6 +51,15 @@ impl Calibrating {
         Tuning::read(&settings)
     }
 
+    pub fn check(&self, recipe: &Recipe) -> Result<()> {
+        if self.percentile.is_some()
+            && self.ranges.as_ref().is_some_and(|name| name != "percentile")
+        {
+            litelens::fail!("--percentile is for --ranges percentile");
+        }
+        self.tuning()?.check(recipe)
+    }
+
     /// None if the recipe alone says it all.
     pub fn calibrate<'w>(
         &self,
@@ -60,9 +69,12 @@ impl Calibrating {
         sampling: &Sampling,
     ) -> Result<Option<Calibrated<'w>>> {
         let tuning = self.tuning()?;
-        let is_static = recipe.needs_samples() || !self.keep_int16.is_empty();
-        if !is_static && !sampling.samples.is_empty() {
+        let is_static = tuning.needs_samples(recipe);
+        if !is_static && sampling.is_given() {
             console.warn("the samples are not used: only static rules need them");
+        }
+        if !is_static && (tuning.method != Method::default() || !self.clip.is_empty()) {
+            console.warn("the ranges of activations are not used: only static rules need them");
         }
         if !is_static && tuning == Tuning::default() {
             return Ok(None);

@@ -1,6 +1,7 @@
 //! The arguments that choose a recipe.
 
 use crate::files;
+use crate::input::ending_in;
 use clap::Args;
 use litelens::diagnostic::{Error, Result};
 use litelens::quant::{Mode, Recipe};
@@ -29,7 +30,7 @@ pub struct Rules {
     #[arg(long, value_name = "REGEX=PRESET", value_parser = parse_rule)]
     rule: Vec<(String, Mode)>,
     /// Also write the rules that were used
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = ending_in("json"))]
     save_recipe: Option<PathBuf>,
 }
 

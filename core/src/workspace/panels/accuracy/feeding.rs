@@ -1,16 +1,15 @@
 //! The controls for samples.
 
 use super::jobs::OUTPUTS;
-use super::results::{LABELS, SAMPLES, Stage};
+use super::results::{LABELS, Stage};
 use crate::diagnostic::Result;
 use crate::ir::Model;
-use crate::panel::{Action, Block, Context, Control, Input, Job, Output, Tone};
+use crate::panel::{Action, Block, Context, Control, Input, Job, Output, SAMPLES, Tone};
 use crate::samples::{self, Description, File, Options, Samples};
 use crate::workspace::Workspace;
 use crate::workspace::panels::recipe::path;
-use crate::workspace::quantize::quoted;
+use crate::workspace::words::quoted;
 
-const RANDOM_SAMPLES: &str = "8";
 /// The inputs that come with the sample models.
 const SHIPPED: [(&str, &str); 2] = [(SAMPLES, "shapes-images.npy"), (LABELS, "shapes-labels.npy")];
 const SHIPPED_MODELS: [&str; 2] = ["shapes-cnn.tflite", "shapes-outlier.tflite"];
@@ -27,7 +26,8 @@ pub fn has_samples(context: &Context) -> bool {
 }
 
 pub struct Fed {
-    pub samples: Samples,
+    /// For each signature that they fit. The first is measured.
+    pub all: Vec<Samples>,
     pub description: Description,
     file_names: Vec<String>,
 }
@@ -39,9 +39,13 @@ impl Fed {
         let beside = take_labels(model, &mut found, context)?;
         let labels = files(context, LABELS).pop().or(beside);
         options.random.take_if(|_| !found.is_empty());
-        let samples = Samples::open(model, &found, labels.as_ref(), &options)?;
+        let all = Samples::open_all(model, &found, labels.as_ref(), &options)?;
         let file_names = found.into_iter().map(|(name, _)| name).collect();
-        Ok(Self { description: samples.describe()?, samples, file_names })
+        Ok(Self { description: all[0].describe()?, all, file_names })
+    }
+
+    pub fn samples(&self) -> &Samples {
+        &self.all[0]
     }
 }
 
@@ -86,7 +90,7 @@ pub fn welcome(workspace: &Workspace, context: &Context) -> Result<Vec<Block>> {
     }
     let random = Control::Button(
         "Quick look with random inputs".into(),
-        then_run(Action::set("random", RANDOM_SAMPLES)),
+        then_run(Action::set("random", samples::RANDOM_COUNT)),
     );
     blocks.extend([
         Block::text(Tone::Plain, "Add or drop about 30 real inputs: images, a `.npy` file, or a `.npz` file with an array named after each input. They stay in your browser."),
@@ -99,9 +103,9 @@ pub fn welcome(workspace: &Workspace, context: &Context) -> Result<Vec<Block>> {
 
 fn signature_choice(workspace: &Workspace, context: &Context) -> Option<Control> {
     let known = samples::signatures(&workspace.model);
-    let current =
-        context.settings.get("signature").or(known.first().map(|(key, _)| key.as_str()))?;
-    let choices = Input::choice(known.iter().map(|(key, _)| (key.as_str(), key.as_str())));
+    let current = context.settings.get("signature").unwrap_or_default();
+    let named = known.iter().map(|(key, _)| (key.as_str(), key.as_str()));
+    let choices = Input::choice([("", "all that the samples fit")].into_iter().chain(named));
     (known.len() > 1).then(|| Control::field("Signature", "signature", current, choices))
 }
 
@@ -153,20 +157,19 @@ pub fn controls(workspace: &Workspace, context: &Context, fed: Option<&Fed>) -> 
 }
 
 /// The CLI's flags for the same samples.
-pub fn flags(context: &Context, fed: &Fed, signatures: usize) -> Vec<String> {
-    let samples = &fed.samples;
+pub fn flags(context: &Context, fed: &Fed) -> Vec<String> {
+    let samples = fed.samples();
     let mut flags = vec!["--samples".to_owned()];
     match samples.is_random {
         true => flags.push(format!("random:{}", samples.len())),
         false => flags.extend(fed.file_names.iter().map(|name| path(name))),
     }
-    let given = ["mean", "std", "resize"]
+    let given = ["mean", "std", "resize", "signature"]
         .into_iter()
         .filter_map(|key| Some((key, context.settings.get(key)?)));
     let shapes =
         context.settings.get("input-shape").into_iter().flat_map(|shapes| shapes.split(';'));
-    let signature = (signatures > 1).then_some(("signature", samples.signature.as_str()));
-    let pairs = given.chain(shapes.map(|shape| ("input-shape", shape.trim()))).chain(signature);
+    let pairs = given.chain(shapes.map(|shape| ("input-shape", shape.trim())));
     flags.extend(pairs.map(|(key, value)| quoted(&format!("--{key}={value}"))));
     flags.extend(samples.is_stateful.then(|| "--stateful".into()));
     flags

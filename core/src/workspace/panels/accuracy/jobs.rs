@@ -2,9 +2,10 @@
 
 use super::results::{AGAINST, REACH, Stage};
 use super::{DEFAULT_GOAL_DB, is_on_target, setup};
-use crate::accuracy::{Calibration, Detail, Evidence, Runner};
+use crate::accuracy::{Calibration, Detail, Evidence, Runner, WHOLE};
 use crate::diagnostic::{Error, Result};
 use crate::fail;
+use crate::panel::{Attachment, Context};
 use crate::workspace::debug::{Calibrated, Reporter};
 use crate::workspace::panels::Work;
 use crate::workspace::quantize::Request;
@@ -25,7 +26,8 @@ pub fn run(
     }
     let (results, workspace) =
         (workspace.caches.accuracy.results(&workspace.model, context), &*workspace);
-    let samples = &Result::as_ref(&results.fed).map_err(Error::clone)?.samples;
+    let fed = Result::as_ref(&results.fed).map_err(Error::clone)?;
+    let samples = fed.samples();
     if name == OUTPUTS {
         let outputs = workspace.run(samples, &Default::default(), progress)?;
         return outputs.report.errors.first().cloned().map_or_else(|| outputs.write_npz(sink), Err);
@@ -42,16 +44,18 @@ pub fn run(
     let outdated = || Error::new("the settings changed during the run; start it again");
     let calibration = results.calibration.ok_or_else(outdated)?;
     let Some(stage) = stage else {
-        if samples.is_random && setup.recipe.needs_samples() {
+        if samples.is_random && setup.needs_samples() {
             fail!("random inputs cannot calibrate a model to ship; add real samples");
         }
-        let calibrated =
-            Calibrated::new(&setup, model, &calibration, std::slice::from_ref(samples))?;
+        let calibrated = match &fed.all[..] {
+            only @ [_] => Calibrated::new(&setup, model, &calibration, only)?,
+            several => workspace.calibrate(&setup, several, &mut |_| {})?,
+        };
         let (recipe, calibration) = (&calibrated.recipe, Some(calibrated.calibration()));
         let request = Request { recipe, calibration, on_target: is_on_target(context) };
         return workspace.quantize(request, Format::Tflite, sink, progress).map(drop);
     };
-    let open = |file: &crate::panel::Attachment| {
+    let open = |file: &Attachment| {
         Workspace::open(file.content.clone()).map_err(|error| error.within(&file.name))
     };
     let other = context.attached(AGAINST).next().map(open).transpose()?;
@@ -73,4 +77,23 @@ pub fn run(
     let diagnosis = Reporter::new(workspace, &evidence, &measured, &ranked).diagnosis;
     let goal = context.settings.number(REACH)?.unwrap_or(DEFAULT_GOAL_DB);
     stage.write(context, &workspace.reach(&runner, &evidence, &diagnosis, goal, progress)?, sink)
+}
+
+impl Workspace {
+    /// Ranks the layers on random inputs, only so that a browser compiles the code for it.
+    pub fn rehearse_ranking(&mut self) -> Result<()> {
+        let mut context = Context::default();
+        context.settings.set("random", crate::samples::RANDOM_COUNT);
+        for (id, stage) in (0..).zip([Stage::Calibrate, Stage::Measure, Stage::Rank]) {
+            let mut result = Vec::new();
+            let progress = &mut |_| ();
+            self.run_job(
+                stage.name(),
+                Work { context: &context, part: WHOLE, sink: &mut result, progress },
+            )?;
+            let (key, name) = (stage.name().into(), String::new());
+            context.attachments.push(Attachment { key, name, id, content: result.into() });
+        }
+        Ok(())
+    }
 }

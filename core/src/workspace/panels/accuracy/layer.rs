@@ -8,8 +8,8 @@ use crate::panel::{Action, Block, Context, Control, Input, Plot, Tone};
 use crate::quant::activations::{Range, Span};
 use crate::quant::{Activations, Mode};
 use crate::samples::{short, span_text};
-use crate::workspace::debug::{brief, quality};
-use crate::workspace::quantize::percent;
+use crate::workspace::debug::quality;
+use crate::workspace::words::{brief, percent};
 
 const BARS: usize = 96;
 /// The ends of the range, while the user tries them.

@@ -29,7 +29,7 @@ const FIRST_ROWS: usize = 8;
 fn setup<'w>(workspace: &'w Workspace, context: &Context) -> Result<Setup<'w>> {
     let recipe = recipe::chosen(context, scheme::DEFAULT_PRESET)?;
     let mut tuning = Tuning::read(&context.settings)?;
-    tuning.io.take_if(|_| !recipe.needs_samples());
+    tuning.io = tuning.io.filter(|_| tuning.needs_samples(&recipe));
     if context.attached(AGAINST).next().is_some() {
         tuning.fixes.retain(Fix::rewrites);
     }
@@ -46,7 +46,7 @@ pub fn panel(workspace: &mut Workspace, context: &Context) -> Result<Panel> {
     }
     let (fed, setup) =
         (Result::as_ref(&results.fed).map_err(Error::clone), setup(workspace, context));
-    let is_static = setup.as_ref().is_ok_and(|setup| setup.recipe.needs_samples());
+    let is_static = setup.as_ref().is_ok_and(|setup| setup.needs_samples());
     let controls = [
         feeding::controls(workspace, context, fed.clone().ok()),
         vec![Block::heading("Quantization")],
@@ -148,7 +148,7 @@ impl View<'_> {
         blocks.extend(is_own.then(|| self.search(&report)).into_iter().flatten());
         let heat = depth::heat(workspace, &report, context.settings.get(COLOR).unwrap_or_default());
         let ranking = context.attached(Stage::Rank.name()).next().map(|file| file.id);
-        let reveal = ranking.zip(culprit.map(|op| report.go_to(op)));
+        let reveal = ranking.zip(culprit.and_then(|op| workspace.go_to(op)));
         Ok(Panel { heat: Some(heat), reveal, ..blocks.into() })
     }
 

@@ -5,11 +5,11 @@ use super::feeding::Fed;
 use crate::accuracy::{Calibration, FIX_KEYS};
 use crate::diagnostic::{Error, Result};
 use crate::ir::Model;
-use crate::panel::{Action, Context, Job, Output};
+use crate::panel::{Action, Context, Job, Output, SAMPLES};
 use crate::samples;
 use crate::workspace::debug::{Improved, Measured, Ranked};
 use crate::workspace::panels::recipe::ON_TARGET;
-use crate::workspace::plan::keys::{PROFILE, TARGET};
+use crate::workspace::plan::Target;
 use crate::workspace::quantize::{PRESET, RECIPE, RULE};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -17,7 +17,6 @@ use std::io::Write;
 use std::rc::Rc;
 
 /// The keys of the user's files.
-pub const SAMPLES: &str = "samples";
 pub const LABELS: &str = "labels";
 pub const AGAINST: &str = "against";
 /// The setting with the goal of a search.
@@ -61,12 +60,13 @@ impl Stage {
     fn stamp(self, context: &Context) -> String {
         let (rewrites, others) = FIX_KEYS.split_at(2);
         let (mut keys, mut files) = ([&samples::KEYS[..], rewrites].concat(), vec![SAMPLES]);
+        let target = Target::settings(&context.settings);
         if self > Self::Calibrate {
             keys.extend(others.iter().chain(&[PRESET, RECIPE, "ranges", "percentile", "io-type"]));
             keys.extend(
                 context.settings.iter().map(|(key, _)| key).filter(|key| key.starts_with(RULE)),
             );
-            keys.extend([TARGET, PROFILE, ON_TARGET]);
+            keys.extend(target.iter().map(|(key, _)| key).chain([ON_TARGET]));
             files.extend([LABELS, AGAINST]);
         }
         if self == Self::Search {

@@ -10,7 +10,8 @@ use crate::quant::Mode;
 use crate::samples;
 use crate::workspace::debug::{describe_fixes, fix_flags};
 use crate::workspace::panels::recipe;
-use crate::workspace::quantize::{PRESET, RECIPE, quoted};
+use crate::workspace::quantize::{PRESET, RECIPE};
+use crate::workspace::words::quoted;
 
 pub const DEFAULT_PRESET: &str = "static-int8";
 const PRESETS: [&str; 6] =
@@ -116,7 +117,7 @@ pub fn fixes(tuning: &Tuning) -> Vec<Block> {
 
 /// The download, and the command that makes the same file.
 pub fn export(setup: &Setup, context: &Context, fed: &Fed, is_main: bool) -> Result<Vec<Block>> {
-    if fed.samples.is_random && setup.recipe.needs_samples() {
+    if fed.samples().is_random && setup.needs_samples() {
         return Ok(vec![Block::text(
             Tone::Quiet,
             "To download a model, add real samples: random inputs would give it wrong ranges.",
@@ -141,8 +142,13 @@ pub fn export(setup: &Setup, context: &Context, fed: &Fed, is_main: bool) -> Res
         Control::Button("Open it here".into(), write(Output::Open(name.clone()))),
     ];
     let mut flags = Vec::new();
-    if setup.recipe.needs_samples() {
-        flags = feeding::flags(context, fed, samples::signatures(setup.source).len());
+    let mut blocks = vec![Block::Controls(buttons)];
+    if setup.needs_samples() {
+        const FEW_SAMPLES: usize = 16;
+        let few = "Ranges from so few samples may be too narrow for other inputs. Use about 30.";
+        blocks.extend((fed.samples().len() < FEW_SAMPLES).then(|| Block::text(Tone::Quiet, few)));
+        blocks.extend(unfed(setup, fed));
+        flags = feeding::flags(context, fed);
         let flag = |key| Some(quoted(&format!("--{key}={}", context.settings.get(key)?)));
         flags.extend(["ranges", "percentile", "io-type"].into_iter().filter_map(flag));
     }
@@ -151,5 +157,15 @@ pub fn export(setup: &Setup, context: &Context, fed: &Fed, is_main: bool) -> Res
         recipe::command(context, DEFAULT_PRESET, &flags, &name),
         Block::Controls(vec![recipe::save(&setup.full_recipe()?)]),
     ];
-    Ok(vec![Block::Controls(buttons), Block::Fold("The same from the command line".into(), repeat)])
+    blocks.push(Block::Fold("The same from the command line".into(), repeat));
+    Ok(blocks)
+}
+
+/// The signatures that have no ranges.
+fn unfed(setup: &Setup, fed: &Fed) -> Option<Block> {
+    let mut signatures = samples::signatures(setup.source);
+    signatures.retain(|(_, function)| fed.all.iter().all(|samples| samples.function != *function));
+    let names: Vec<String> = signatures.iter().map(|(key, _)| format!("`{key}`")).collect();
+    let text = format!("Left float, because no samples go there: {}.", names.join(", "));
+    (!names.is_empty()).then(|| Block::text(Tone::Warning, text))
 }

@@ -3,7 +3,7 @@
 use super::is_optimizing;
 use crate::ops::InferenceType;
 use crate::panel::{Action, Block, Context, Control, Input, Job, Output, Tone, Topic};
-use crate::place::{Basis, HOST, Profile};
+use crate::place::{HOST, Profile};
 use crate::workspace::Workspace;
 use crate::workspace::plan::{Shown, Target, keys, with_pin};
 use crate::workspace::quantize::PRESET;
@@ -73,11 +73,7 @@ pub fn selected_op(workspace: &Workspace, context: &Context) -> Option<Block> {
     let op = *function.ops.get(number as usize)?;
     let placement = workspace.placement(op);
     workspace.reports().iter().find(|report| report.times.iter().any(|(timed, _)| *timed == op))?;
-    let basis = match placement.basis {
-        Basis::WhatIf => "what-if",
-        Basis::Declared | Basis::None => "from the file",
-        _ => "predicted",
-    };
+    let basis = placement.basis.origin();
     let reason = placement.reason().map(|reason| format!(": {reason}")).unwrap_or_default();
     let name = crate::ops::short_name(&workspace.model[op]);
     let mut blocks = vec![Block::text(
@@ -95,7 +91,7 @@ pub fn selected_op(workspace: &Workspace, context: &Context) -> Option<Block> {
         Some(options) => options.devices.iter().map(|device| device.to_string()).collect(),
         None => vec![workspace.profile().device.clone(), HOST.into()],
     };
-    let own = crate::ops::precision(&workspace.model, op).inference_type;
+    let own = workspace.own_precision(op).inference_type;
     let is_quantized = matches!(own, InferenceType::QuantizedInt8 | InferenceType::QuantizedUint8);
     let in_float = devices
         .iter()
@@ -204,15 +200,14 @@ fn times(context: &Context) -> Block {
 fn profile(profile: &Profile, context: &Context) -> Block {
     let own = context.settings.get(keys::PROFILE);
     let text = own.or(Profile::built_in_json(&profile.name)).unwrap_or_default();
-    let name: String = profile
-        .name
-        .chars()
-        .filter(|letter| letter.is_alphanumeric() || "-_".contains(*letter))
-        .collect();
     let mut buttons = vec![
         Control::Button(
             "Save profile".into(),
-            Action::Save { name: format!("{name}.json"), text: text.into() },
+            Action::Save {
+                key: keys::PROFILE.into(),
+                name: crate::workspace::panels::recipe::PROFILE_FILE.into(),
+                text: text.into(),
+            },
         ),
         Control::Load {
             label: "Load profile".into(),

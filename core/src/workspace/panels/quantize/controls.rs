@@ -94,7 +94,7 @@ pub fn scheme(workspace: &Workspace, recipe: &Recipe, context: &Context) -> Vec<
         let field = Control::field("Scheme", PRESET, mode.spelling(), Input::Choice(choices));
         (field, meaning(mode).into(), options(PRESET, mode, &Mode::suits_some_op))
     };
-    if !recipe.needs_samples() {
+    if !recipe.needs_samples() && workspace.tac_options().is_none() {
         let label = format!("Only forms that {} takes", workspace.profile().title());
         controls.push(Control::field(
             &label,

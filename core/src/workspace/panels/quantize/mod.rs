@@ -12,7 +12,8 @@ use crate::diagnostic::{Error, Result};
 use crate::fail;
 use crate::format::{counted, scaled};
 use crate::panel::{Block, Context, Heat, Panel, Tone};
-use crate::workspace::quantize::{PlacementChange, Request, decibels, megabytes, size_change};
+use crate::workspace::quantize::{PlacementChange, Request, megabytes};
+use crate::workspace::words::{decibels, size_change};
 use crate::workspace::{Format, Workspace};
 use preview::{Preview, Survey};
 pub use selected::declared;
@@ -113,7 +114,7 @@ fn outcome(workspace: &Workspace, survey: &Survey, preview: &Preview) -> Vec<Blo
             "{sqnr}: its error is {share:.2}% of its values (RMS). It takes {}.",
             scaled(task.bytes_after(), "B")
         );
-        Block::Item(format!("Most error: `{name}`"), line, survey.go_to(workspace, task.uses[0].op))
+        Block::Item(format!("Most error: `{name}`"), line, workspace.go_to(task.uses[0].op))
     });
     // A dense float takes two bytes or more.
     let has_sparse = preview.tasks.iter().any(|task| task.bytes < 2 * task.values.count());
@@ -137,7 +138,7 @@ fn heat(workspace: &Workspace, survey: &Survey, preview: &Preview) -> Heat {
     for task in &preview.tasks {
         let error =
             survey.fidelity(task).map_or(f32::NAN, |at| 100.0 * at.noise_share().sqrt() as f32);
-        for (function, op) in task.uses.iter().filter_map(|at| survey.place(workspace, at.op)) {
+        for (function, op) in task.uses.iter().filter_map(|at| workspace.position(at.op)) {
             let number = &mut numbers[function][op as usize];
             *number = number.max(error);
         }

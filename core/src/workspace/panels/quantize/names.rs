@@ -2,14 +2,14 @@
 
 use crate::ir::ValueId;
 use crate::workspace::Workspace;
+use crate::workspace::words::brief;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The parts that half of a model's weights or more have in their names.
 pub struct Names(FxHashSet<String>);
 
-/// A fused op's name lists every op that went into it.
 fn first_path(workspace: &Workspace, value: ValueId) -> String {
-    workspace.shown_name(value).split(';').next().unwrap_or_default().into()
+    brief(&workspace.shown_name(value)).into()
 }
 
 /// With the middle cut out if it has more than `most` characters.

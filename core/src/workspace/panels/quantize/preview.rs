@@ -3,19 +3,18 @@
 use super::names::Names;
 use crate::diagnostic::Result;
 use crate::ir::{OpId, ValueId};
-use crate::panel::{Action, Context};
+use crate::ops;
+use crate::panel::{Context, Settings};
 use crate::quant::{Fidelity, Keep, Key, Plan, Recipe, Scopes, Storage, Task, Usage, weight_uses};
 use crate::workspace::Workspace;
-use crate::workspace::plan::keys;
+use crate::workspace::plan::Target;
 use crate::workspace::quantize::{PlacementChange, grouped_notes};
-use crate::{ops, tflite};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// What holds for the model under every recipe.
 pub struct Survey {
     pub scopes: Scopes,
     pub names: Names,
-    owners: FxHashMap<OpId, usize>,
     /// The weights that are integers already, each with its first op.
     pub quantized: Vec<(ValueId, OpId)>,
     /// Of the first few of those.
@@ -38,7 +37,7 @@ impl Survey {
         quantized.retain(|&(value, _)| model[value].ty.quantized().is_some());
         quantized.sort_by_key(|&(value, _)| std::cmp::Reverse(workspace.stored_bytes(value)));
         let (usages, measured) = Default::default();
-        Self { scopes, names, owners: workspace.owners(), quantized, usages, measured, size: None }
+        Self { scopes, names, quantized, usages, measured, size: None }
     }
 
     pub fn fidelity(&self, task: &Task) -> Option<&Fidelity> {
@@ -48,15 +47,6 @@ impl Survey {
     /// The weight is not stored as its rule asks, since its values do not allow it.
     pub fn fault(&self, task: &Task) -> Option<String> {
         self.measured.get(&task.key)?.as_ref().err().map(ToString::to_string)
-    }
-
-    /// The op's function, and its number there.
-    pub fn place(&self, workspace: &Workspace, op: OpId) -> Option<(usize, u32)> {
-        Some((*self.owners.get(&op)?, workspace.numbers[op.index()]))
-    }
-
-    pub fn go_to(&self, workspace: &Workspace, op: OpId) -> Option<Action> {
-        self.place(workspace, op).map(|(function, op)| Action::GoTo { function, op })
     }
 
     fn is_pending(&self, task: &Task) -> bool {
@@ -80,12 +70,10 @@ pub fn usage(workspace: &Workspace, value: ValueId) -> Result<Usage> {
 }
 
 /// Whether to keep ops on the target, and the settings that name it.
-pub type TargetKey = (bool, [Option<String>; 2]);
+pub type TargetKey = (bool, Settings);
 
 pub fn target_key(context: &Context) -> TargetKey {
-    let named =
-        [keys::TARGET, keys::PROFILE].map(|key| context.settings.get(key).map(String::from));
-    (super::is_on_target(context), named)
+    (super::is_on_target(context), Target::settings(&context.settings))
 }
 
 pub struct Preview {
@@ -168,9 +156,7 @@ impl Preview {
         let after = workspace.tflite_size(&sketch)?;
         // A text with ops that only quantizing removes has no size of its own as a `.tflite` file.
         let (weights_before, weights_after) = self.weight_bytes();
-        let size = survey
-            .size
-            .get_or_insert_with(|| tflite::written_size(&workspace.model, workspace.modules[0]));
+        let size = survey.size.get_or_insert_with(|| workspace.tflite_size(&workspace.model));
         let before = size.clone().unwrap_or((after + weights_before).saturating_sub(weights_after));
         Ok(File { before, after, placement: workspace.placement_change(&sketch) })
     }

@@ -11,7 +11,8 @@ use crate::panel::{Action, Block, Context, Control, Input, Plot, Tone};
 use crate::quant::{self, Encoded, Encoding, Fidelity, Keep, Key, Mode, Residual, Task};
 use crate::workspace::Workspace;
 use crate::workspace::panels::weight::error_readings;
-use crate::workspace::quantize::{RULE, decibels, percent};
+use crate::workspace::quantize::RULE;
+use crate::workspace::words::{decibels, percent};
 
 /// The operand to look at.
 const OPERAND: &str = "selected.operand";

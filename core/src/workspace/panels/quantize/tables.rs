@@ -6,7 +6,7 @@ use crate::ir::{OpId, ValueId};
 use crate::panel::{Action, Block, Column, Context, Row, Table, Tone};
 use crate::quant::{Storage, Task};
 use crate::workspace::Workspace;
-use crate::workspace::quantize::{decibels, percent};
+use crate::workspace::words::{decibels, percent};
 
 /// A column's key, after `-` for descending order.
 const SORT: &str = "weights-sort";
@@ -76,10 +76,10 @@ impl<'c> View<'c> {
         rows
     }
 
-    fn row(&self, workspace: &Workspace, survey: &Survey, op: OpId, cells: Vec<String>) -> Row {
+    fn row(&self, workspace: &Workspace, op: OpId, cells: Vec<String>) -> Row {
         let is_current =
-            survey.place(workspace, op) == self.context.op.map(|op| (self.context.function, op));
-        Row { cells, action: survey.go_to(workspace, op), is_current }
+            workspace.position(op) == self.context.op.map(|op| (self.context.function, op));
+        Row { cells, action: workspace.go_to(op), is_current }
     }
 
     fn table(&self, label: &str, rows: Vec<Row>, total: usize) -> Vec<Block> {
@@ -151,7 +151,6 @@ pub fn weights(
         let name = survey.names.brief(workspace, task.key.weight);
         view.row(
             workspace,
-            survey,
             task.uses[0].op,
             [name].into_iter().chain(sizes).chain(errors).collect(),
         )
@@ -189,7 +188,7 @@ pub fn quantized(workspace: &Workspace, survey: &Survey, context: &Context) -> V
         let cells =
             [survey.names.brief(workspace, value), size, model[value].ty.element_label().into()];
         let shares = shares.unwrap_or([unknown; 2].map(String::from));
-        view.row(workspace, survey, op, cells.into_iter().chain(shares).collect())
+        view.row(workspace, op, cells.into_iter().chain(shares).collect())
     };
     match names.len() {
         0 => Vec::new(),

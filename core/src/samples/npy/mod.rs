@@ -1,5 +1,9 @@
 //! NumPy arrays, read one row at a time.
 
+mod write;
+
+pub use write::{header, type_name, widened, write};
+
 use super::options::words;
 use crate::diagnostic::{Error, Result};
 use crate::ir::{Blob, Constant, Data, Float, Scalar, Sign, Type, TypeKind};

@@ -1,9 +1,8 @@
 //! Presses the panels' controls at random, as the page would carry them out. For tests and fuzzers.
 
-use super::Work;
 use crate::panel::{Action, Attachment, Block, Context, Control, Input, Job, Output, Topic};
-use crate::workspace::Workspace;
 use crate::workspace::plan::Target;
+use crate::workspace::{Work, Workspace};
 use fastrand::Rng;
 
 const TYPED: [&str; 9] = ["0", "1", "-1", "0.02", "30", "1e99", "NaN", "[]", "x=1,2"];
@@ -75,7 +74,7 @@ impl Workspace {
     }
 
     /// Presses the button that most users want, and then one at random, for a few rounds.
-    pub(in crate::workspace) fn follow_panel(&mut self, topic: Topic, mut context: Context) {
+    pub(super) fn follow_panel(&mut self, topic: Topic, mut context: Context) {
         let mut random =
             Rng::with_seed(context.settings.iter().map(|(_, value)| value.len() as u64).sum());
         for round in 0..3 {
@@ -97,7 +96,9 @@ impl Workspace {
             }
             Action::Set(changes) => changes.iter().for_each(|(key, value)| {
                 context.settings.set(key, value);
-                context.attachments.retain(|attachment| attachment.key != *key);
+                context
+                    .attachments
+                    .retain(|attachment| attachment.key != *key || !value.is_empty());
             }),
             Action::GoTo { function, .. } => context.function = function,
             Action::Run(jobs) => _ = jobs.into_iter().all(|job| self.do_job(job, context, random)),

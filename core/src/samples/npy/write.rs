@@ -1,4 +1,4 @@
-//! NumPy's array format.
+//! Writes NumPy arrays as a stream, in types that are known only at run time.
 
 use crate::diagnostic::Result;
 use crate::exec::{Data, Tensor};
