@@ -265,7 +265,7 @@ fn forms_that_mlir_opt_cannot_judge_are_read_and_printed() {
 #[test]
 fn sparse_constants_are_read_as_mlir_prints_them() {
     let read = |values| {
-        let workspace = open(&format!("%0 = arith.constant sparse<{values}> : tensor<2x2xf32>"));
+        let workspace = open(format!("%0 = arith.constant sparse<{values}> : tensor<2x2xf32>"));
         let model = workspace.model();
         let constant = litelens::ops::constant(model, model.value_id(0).unwrap()).unwrap();
         (constant.floats().ok(), workspace.diagnostics().len())

@@ -31,8 +31,8 @@ static OPENED: RefCell<Opened> = RefCell::default(); }
 #[derive(Default)]
 struct Opened {
     workspace: Option<Workspace>,
-    /// A panel's jobs read the weights many times, so for them the model is held in memory.
-    suits_panels: bool,
+    /// A panel's jobs read the weights many times, and an export can start while its menu is open.
+    holds_weights: bool,
     rehearsed: Vec<Topic>,
     context: Context,
 }
@@ -76,18 +76,18 @@ pub fn handle(message: &Array, progress: &Function) -> Array {
         BlobSink { parts: Array::new(), written: 0.0, progress: counts_bytes.then_some(progress) };
     let mut sink = BufWriter::with_capacity(PIECE, pieces);
     let outcome = OPENED
-        .with_borrow_mut(|Opened { workspace, suits_panels, rehearsed, context }| {
+        .with_borrow_mut(|Opened { workspace, holds_weights, rehearsed, context }| {
             let files = extras.split_off(1 + job.setup.attachments.len());
             super::setup::adopt(context, job.setup, &extras[1..]);
-            let is_for_panel = matches!(job.task, Task::Open(Some(_)) | Task::Run { .. });
-            if is_for_panel {
+            let needs_weights = matches!(job.task, Task::Open(_) | Task::Run { .. });
+            if needs_weights {
                 hold_attachments(context);
             }
-            workspace.take_if(|_| is_for_panel && !std::mem::replace(suits_panels, true));
+            workspace.take_if(|_| needs_weights && !std::mem::replace(holds_weights, true));
             if workspace.is_none() && !matches!(job.task, Task::Svg(..)) {
                 let mut model = super::find_model(&extras[0], job.member)?.0;
-                *suits_panels = is_for_panel;
-                if is_for_panel && model.len() <= MOST_BYTES_KEPT_OPEN {
+                *holds_weights = needs_weights;
+                if needs_weights && model.len() <= MOST_BYTES_KEPT_OPEN {
                     model = model.to_vec()?.into();
                 }
                 let opened = workspace.insert(super::open(model)?);

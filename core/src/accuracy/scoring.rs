@@ -9,12 +9,14 @@ use super::patches::Patches;
 use super::probes::{Probes, Score};
 use super::runner::Runner;
 use super::trials::Trial;
+use super::tuning::Fix;
 use super::variant::{Bookmark, Reading, Variant};
 use crate::diagnostic::Result;
 use crate::exec::{Session, Tensor};
 use crate::ir::Model;
 use crate::panel::Progress;
 use crate::samples::Samples;
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use std::sync::Mutex;
 
@@ -58,21 +60,35 @@ impl<'s> Scorer<'s> {
         let mut own: Vec<(usize, &Trial)> = trials.iter().enumerate().collect();
         own.sort_by_cached_key(|(_, trial)| first_op(trial));
         let own: Vec<_> = own.into_iter().skip(part).step_by(parts).collect();
-        let try_one = |(done, &(position, trial)): (usize, &(usize, &Trial))| {
-            let progress = &mut |share| progress((done as f32 + share) / own.len() as f32);
-            let db = self.with(trial, |score| match trial.is_fp16 && !setup.is_fp16() {
-                true => Ok(total(&score(&ranking_samples(self.runner.samples), progress)?).db()),
-                false => self.until_settled(measurement, score, progress),
+        // Making a model takes one thread, so several are made at once if they share their weights.
+        const MOST_AT_ONCE: usize = 4;
+        let is_fp16_check = |trial: &Trial| trial.is_fp16 && !setup.is_fp16();
+        let shares =
+            |trial: &Trial| !is_fp16_check(trial) && !trial.fixes.iter().any(Fix::rewrites);
+        let at_once = rayon::current_num_threads().min(MOST_AT_ONCE);
+        let mut scores = Vec::new();
+        for batch in
+            own.chunk_by(|a, b| shares(a.1) && shares(b.1)).flat_map(|run| run.chunks(at_once))
+        {
+            let (positions, trials): (Vec<usize>, Vec<&Trial>) = batch.iter().copied().unzip();
+            self.with(&trials, |at, score| {
+                let done = scores.len() as f32;
+                let progress = &mut |share| progress((done + share) / own.len() as f32);
+                let db = match is_fp16_check(trials[at]) {
+                    true => total(&score(&ranking_samples(self.runner.samples), progress)?).db(),
+                    false => self.until_settled(measurement, score, progress)?,
+                };
+                scores.push((positions[at], db));
+                Ok(())
             })?;
-            Ok((position, db))
-        };
-        own.iter().enumerate().map(try_one).collect()
+        }
+        Ok(scores)
     }
 
     /// The output's quality in dB, on all ranking samples.
     pub fn try_one(&self, trial: &Trial) -> Result<f64> {
         let indices = ranking_samples(self.runner.samples);
-        self.with(trial, |score| Ok(total(&score(&indices, &mut |_| {})?).db()))
+        Ok(self.with(&[trial], |_, score| Ok(total(&score(&indices, &mut |_| {})?).db()))?[0])
     }
 
     /// Starts with the samples that have the most error, where any fault shows. If those agree on
@@ -110,22 +126,43 @@ impl<'s> Scorer<'s> {
         Ok(total(&scores).db())
     }
 
-    /// Gives `work` a way to score the trial's model on any samples.
-    fn with<T>(&self, trial: &Trial, work: impl FnOnce(Scores) -> Result<T>) -> Result<T> {
+    /// Gives `work` each trial's place in the list, and a way to score its model on any samples.
+    fn with<T>(
+        &self,
+        trials: &[&Trial],
+        mut work: impl FnMut(usize, Scores) -> Result<T>,
+    ) -> Result<Vec<T>> {
         let runner = self.runner;
-        let (model, own);
-        let (variant, patches) = match runner.against {
-            Some(_) => (&self.baseline, Patches::new(runner, trial)?),
-            None => {
-                model = runner.quantize(&trial.fixes)?.model;
-                let is_fp16 = trial.is_fp16 || runner.setup.is_fp16();
-                own = self.baseline.like(&model, runner, is_fp16)?;
-                (&own, Patches::default())
-            }
-        };
+        if runner.against.is_some() {
+            let patched = |(at, trial): (usize, &&Trial)| {
+                self.scoring(&self.baseline, &Patches::new(runner, trial)?, |score| work(at, score))
+            };
+            return trials.iter().enumerate().map(patched).collect();
+        }
+        let models = trials.par_iter().map(|trial| Ok(runner.quantize(&trial.fixes)?.model));
+        let models: Vec<Model> = models.collect::<Result<_>>()?;
+        let variants = models.par_iter().zip(trials).map(|(model, trial)| {
+            self.baseline.like(model, runner, trial.is_fp16 || runner.setup.is_fp16())
+        });
+        let variants: Vec<Variant> = variants.collect::<Result<_>>()?;
+        let score =
+            |(at, variant)| self.scoring(variant, &Patches::default(), |score| work(at, score));
+        let results = variants.iter().enumerate().map(score).collect();
+        variants.into_par_iter().for_each(drop);
+        models.into_par_iter().for_each(drop);
+        results
+    }
+
+    fn scoring<T>(
+        &self,
+        variant: &Variant,
+        patches: &Patches,
+        work: impl FnOnce(Scores) -> T,
+    ) -> T {
+        let runner = self.runner;
         let (samples, probes, float, cases) =
             (runner.samples, &runner.probes, &runner.float, &self.cases);
-        let run = Run { samples, probes, float, variant, patches: &patches };
+        let run = Run { samples, probes, float, variant, patches };
         work(&|indices, progress| {
             let start = || ([float, variant].map(|model| model.program.session()), Vec::new());
             let states =

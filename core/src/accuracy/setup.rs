@@ -10,16 +10,17 @@ use crate::ir::{Model, OpId, ValueId};
 use crate::quant::activations::{Range, Ranges};
 use crate::quant::{Activations, Encodings, Mode, Plan, Quantization, Recipe, Scopes};
 use std::borrow::Cow;
-use std::cell::LazyCell;
-use std::rc::Rc;
+use std::sync::{Arc, OnceLock};
 
 /// Applies a recipe as the chosen target needs it.
-type Planner<'s> = Rc<dyn Fn(&Model, &Recipe, &Scopes) -> Result<Plan> + 's>;
+type Planner<'s> = Arc<dyn Fn(&Model, &Recipe, &Scopes) -> Result<Plan> + Send + Sync + 's>;
 
 #[derive(Clone)]
 pub struct Setup<'s> {
     pub source: &'s Model,
-    pub names: Rc<Names>,
+    pub names: Arc<Names>,
+    /// Of the source, once they are needed.
+    pub scopes: Arc<OnceLock<Scopes>>,
     pub planner: Planner<'s>,
     pub recipe: Recipe,
     pub tuning: Tuning,
@@ -78,10 +79,13 @@ impl<'s> Setup<'s> {
         self.source[self.names.value(name)?].producer.ok_or_else(missing)
     }
 
+    fn scopes(&self) -> &Scopes {
+        self.scopes.get_or_init(|| Scopes::new(self.source))
+    }
+
     /// With a rule for each op that is kept in higher precision.
     pub fn full_recipe(&self) -> Result<Recipe> {
-        let (mut recipe, scopes) =
-            (self.recipe.clone(), LazyCell::new(|| Scopes::new(self.source)));
+        let mut recipe = self.recipe.clone();
         let int16 = match recipe.base() {
             Mode::Static(weights, _) if weights.bits == 8 => {
                 Mode::Static(weights, Activations { bits: 16, symmetric: true, unsigned: false })
@@ -90,7 +94,7 @@ impl<'s> Setup<'s> {
         };
         for fix in &self.tuning.fixes {
             if let Fix::Keep(name, precision) = fix
-                && let Some(regex) = scopes.regex(self.producer(name)?)
+                && let Some(regex) = self.scopes().regex(self.producer(name)?)
             {
                 recipe.set(
                     &regex,
@@ -137,7 +141,9 @@ impl<'s> Setup<'s> {
         entry: OpId,
         encodings: &Encodings,
     ) -> Result<Quantization> {
-        let plan = (self.planner)(prepared, &self.full_recipe()?, &Scopes::new(prepared))?;
+        let own = (!std::ptr::eq(prepared, self.source)).then(|| Scopes::new(prepared));
+        let scopes = own.as_ref().unwrap_or_else(|| self.scopes());
+        let plan = (self.planner)(prepared, &self.full_recipe()?, scopes)?;
         let ranges = self.ranges(prepared, calibration, &[entry]);
         plan.apply(prepared, Some(&ranges), encodings, &mut |_| {})
     }

@@ -39,7 +39,14 @@ fn paint_legend(scene: &Scene, style: Style) -> (Vec<Shape<'_>>, [f32; 2]) {
     for Section { heading, field, entries, more } in scene.legend.sections(style.coloring) {
         lines.push((None, heading.into()));
         lines.extend(entries.into_iter().map(|Entry { color, name, ops }| {
-            (Some(color), if field.is_some() { format!("{name}: {}", crate::format::counted(ops.into(), "op")) } else { name })
+            (
+                Some(color),
+                if field.is_some() {
+                    format!("{name}: {}", crate::format::counted(ops.into(), "op"))
+                } else {
+                    name
+                },
+            )
         }));
         lines.extend((more > 0).then(|| (None, format!("And {more} more"))));
     }

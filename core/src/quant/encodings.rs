@@ -1,26 +1,34 @@
 //! Spares a model that is quantized many times the reading and rounding of the same constants.
 
 use super::activations::Span;
+use super::sums::Sums;
 use super::{Encoded, Encoding, FloatWeight, Keep, Key, Task, encode, encode_as};
 use crate::diagnostic::Result;
 use crate::edit::Editor;
 use crate::ir::{Quantized, ValueId};
 use rustc_hash::FxHashMap;
 use std::hash::Hash;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-/// Of one model's constants. The default remembers none.
-#[derive(Default)]
+/// Of one model's constants. The default remembers only their sums.
 pub struct Encodings {
     weights: Memory<Key, Encoded>,
     /// The first that each was given.
     given: Memory<ValueId, Encoded>,
     spans: Memory<ValueId, Span>,
+    /// Few weights have them, and each is asked for twice, so they are always remembered.
+    sums: Memory<(ValueId, usize), Arc<Sums>>,
+}
+
+impl Default for Encodings {
+    fn default() -> Self {
+        Self { weights: Memory(None), given: Memory(None), spans: Memory(None), sums: Memory::on() }
+    }
 }
 
 impl Encodings {
     pub fn remembered() -> Self {
-        Self { weights: Memory::on(), given: Memory::on(), spans: Memory::on() }
+        Self { weights: Memory::on(), given: Memory::on(), spans: Memory::on(), sums: Memory::on() }
     }
 
     /// As [`Task::encode`].
@@ -55,6 +63,18 @@ impl Encodings {
         if first.ty.quantized() == Some(ty) { Ok(first) } else { fresh() }
     }
 
+    /// As [`Sums::of`].
+    pub(super) fn sums(
+        &self,
+        editor: &Editor,
+        weight: &FloatWeight,
+        axis: usize,
+    ) -> Result<Arc<Sums>> {
+        self.sums.get_or((editor.original(weight.stored), axis), || {
+            Sums::of(&weight.values, axis).map(Arc::new)
+        })
+    }
+
     /// As [`FloatWeight::span`].
     pub(super) fn span(&self, editor: &Editor, constant: &FloatWeight) -> Result<Span> {
         self.spans.get_or(editor.original(constant.stored), || constant.span())
@@ -62,12 +82,6 @@ impl Encodings {
 }
 
 struct Memory<K, V>(Option<Mutex<FxHashMap<K, V>>>);
-
-impl<K, V> Default for Memory<K, V> {
-    fn default() -> Self {
-        Self(None)
-    }
-}
 
 impl<K: Copy + Eq + Hash, V: Clone> Memory<K, V> {
     fn on() -> Self {

@@ -7,7 +7,9 @@ use crate::format::scaled;
 pub fn decibels(sqnr_db: Option<f64>) -> String {
     // Adding zero turns -0 into 0.
     let tenths = |db: f64| (db * 10.0).round() / 10.0 + 0.0;
-    sqnr_db.filter(|&db| db < EXACT_DB).map_or("exact".into(), |db| format!("{:.1}\u{a0}dB", tenths(db)))
+    sqnr_db
+        .filter(|&db| db < EXACT_DB)
+        .map_or("exact".into(), |db| format!("{:.1}\u{a0}dB", tenths(db)))
 }
 
 pub fn percent(share: f64) -> String {

@@ -6,7 +6,7 @@ use crate::edit::Editor;
 use crate::format::count;
 use crate::ir::{Model, Op, ValueId};
 use crate::ops::{self, Scaling};
-use crate::quant::sums::{self, Sums};
+use crate::quant::sums;
 use crate::quant::{Encodings, float_weight, weight_uses};
 
 /// The kernels add in 32 bits.
@@ -78,7 +78,8 @@ pub fn check(
             }
         }
         (_, 8) => {
-            let is_long = |&length: &u64| length > sums::SHORT && !can_widen(model, op, step);
+            let is_long =
+                |&length: &u64| length > sums::SHORT && !can_widen(model, op, step, encodings);
             at_most(Some(sums::length(model, op)).filter(is_long), 0)
         }
         _ => at_most(Some(sums::length(model, op)), LARGEST_WIDE_SUM >> (15 + 7)),
@@ -86,11 +87,11 @@ pub fn check(
 }
 
 /// Whether coarser weights can keep the sums in 32 bits, and are still fine enough.
-fn can_widen(model: &Model, op: &Op, step: Step) -> bool {
+fn can_widen(model: &Editor, op: &Op, step: Step, encodings: &Encodings) -> bool {
     const FEWEST_LEVELS: f64 = 15.0;
     let sums = || {
         let weight = weight_uses(model, op).next()?;
-        Sums::of(&float_weight(model, op.operands[weight.operand])?.values, weight.axis).ok()
+        encodings.sums(model, &float_weight(model, op.operands[weight.operand])?, weight.axis).ok()
     };
     step.scaling == Scaling::Weighted
         && step.weights.bits == 8

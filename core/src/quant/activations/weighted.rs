@@ -38,9 +38,11 @@ impl Pass<'_> {
         let bias_bits = if step.activations.bits > 8 { 64 } else { 32 };
         let bias = operand_named(self.editor, &self.editor[id], "bias");
         let is_long = bias_bits == 32 && sums::length(self.editor, &self.editor[id]) > sums::SHORT;
-        let sums = is_long.then(|| Sums::of(&self.constant_at(id, 1)?.values, axis)).transpose()?;
+        let sums = is_long
+            .then(|| self.encodings.sums(self.editor, &self.constant_at(id, 1)?, axis))
+            .transpose()?;
         let guarded = bias.map(|bias| (bias, input.scale, bias_bits));
-        let scales = self.weights(id, 1, encoding, axis, guarded, sums)?;
+        let scales = self.weights(id, 1, encoding, axis, guarded, sums.as_deref())?;
         let products: Vec<f64> =
             scales.iter().map(|scale| scale * f64::from(input.scale)).collect();
         let largest = products.iter().copied().fold(0.0, f64::max) as f32;
@@ -74,7 +76,7 @@ impl Pass<'_> {
         encoding: Encoding,
         axis: usize,
         bias: Option<(usize, f32, u32)>,
-        sums: Option<Sums>,
+        sums: Option<&Sums>,
     ) -> Result<Vec<f64>> {
         let weight = self.constant_at(id, operand)?;
         let stored = weight.stored;

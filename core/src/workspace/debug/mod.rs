@@ -21,7 +21,7 @@ use crate::quant::activations::Ranges;
 use crate::samples::Samples;
 use crate::{fail, ops, place, tflite};
 use serde::{Deserialize, Serialize};
-use std::rc::Rc;
+use std::sync::Arc;
 
 /// What a quantized model comes to.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -124,10 +124,18 @@ impl Workspace {
             }
         }
         tuning.fixes.iter().try_for_each(|fix| names.value(fix.tensor()).map(drop))?;
-        let planner = Rc::new(move |model: &Model, recipe: &Recipe, scopes: &_| {
-            self.plan_recipe(model, recipe, scopes, on_target)
+        let target = on_target.then(|| self.profile());
+        let planner = Arc::new(move |model: &Model, recipe: &Recipe, scopes: &_| {
+            super::quantize::plan_for(target, model, recipe, scopes)
         });
-        Ok(Setup { source: model, names: Rc::new(names), planner, recipe, tuning })
+        Ok(Setup {
+            source: model,
+            names: Arc::new(names),
+            scopes: Arc::default(),
+            planner,
+            recipe,
+            tuning,
+        })
     }
 
     /// Applies the fixes, and runs the samples of each signature.

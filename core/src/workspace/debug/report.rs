@@ -148,8 +148,8 @@ impl<'r> Reporter<'r> {
         match &self.diagnosis.overflow {
             Some(_) if self.evidence.setup.is_fp16() => {}
             Some((layer, in_fp16)) => {
-                let result =
-                    in_fp16.map(|db| format!(", which leaves a signal to noise of {}", quality(Some(db))));
+                let result = in_fp16
+                    .map(|db| format!(", which leaves a signal to noise of {}", quality(Some(db))));
                 let text = format!("In fp16 the model overflows{}.", result.unwrap_or_default());
                 blocks.push(Block::text(Tone::Warning, text));
                 blocks.push(self.card(layer, apply, self.culprit().is_none()));

@@ -6,6 +6,7 @@ mod target;
 pub(super) use report::grouped_notes;
 pub use report::{LeftFloat, Report, TensorReport};
 pub use target::PlacementChange;
+pub(super) use target::plan_for;
 
 use super::{Format, Workspace};
 use crate::diagnostic::Result;
@@ -71,11 +72,7 @@ impl Workspace {
         scopes: &Scopes,
         on_target: bool,
     ) -> Result<Plan> {
-        let mut plan = Plan::new(model, recipe, scopes)?;
-        if on_target {
-            target::keep_on_target(&mut plan, model, self.profile());
-        }
-        Ok(plan)
+        plan_for(on_target.then(|| self.profile()), model, recipe, scopes)
     }
 
     /// Writes the model as the recipe makes it.

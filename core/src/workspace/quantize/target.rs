@@ -1,10 +1,11 @@
 //! Keeps ops on the target. A form that LiteRT runs can still pass a delegate's cap on versions.
 
+use crate::diagnostic::Result;
 use crate::ir::{Model, Name, OpId};
 use crate::ops;
 use crate::place::Profile;
 use crate::place::report::{Coverage, refusals};
-use crate::quant::{Encoding, Grouping, Mode, Plan, runs_as};
+use crate::quant::{Encoding, Grouping, Mode, Plan, Recipe, Scopes, runs_as};
 use serde::Serialize;
 
 /// Predicted.
@@ -57,8 +58,19 @@ fn refusal(model: &Model, reasons: &[Option<Name>], op: OpId) -> Option<Name> {
     decoders.chain([op]).find_map(|op| reasons[op.index()].clone())
 }
 
+pub fn plan_for(
+    target: Option<&Profile>,
+    model: &Model,
+    recipe: &Recipe,
+    scopes: &Scopes,
+) -> Result<Plan> {
+    let mut plan = Plan::new(model, recipe, scopes)?;
+    target.into_iter().for_each(|profile| keep_on_target(&mut plan, model, profile));
+    Ok(plan)
+}
+
 /// Gives each op that the target takes now, and would refuse, the closest form that it takes.
-pub fn keep_on_target(plan: &mut Plan, model: &Model, profile: &Profile) {
+fn keep_on_target(plan: &mut Plan, model: &Model, profile: &Profile) {
     let refused = |plan: &Plan| {
         let sketch = plan.sketch(model);
         let reasons = refusals(&sketch, profile);
