@@ -172,7 +172,7 @@ export class LiteLens extends HTMLElement {
     this.download?.abort();
     const { signal } = (this.download = new AbortController());
     // No link can name a `blob:` URL, and a `data:` URL is the model itself.
-    const isPrivate = /^\s*(blob|data):/i.test(address);
+    const isPrivate = !sample && /^\s*(blob|data):/i.test(address);
     const name = isPrivate ? "" : (sample ?? address.split(/[?#]/)[0].split("/").at(-1));
     this.changeState("loading", "");
     this.#withUi((ui) => signal.aborted || ui.fetching(name || "model"));

@@ -41,7 +41,7 @@ pub enum Request {
 pub enum Reply {
     /// With the names of the models in the bundle.
     Opened(Overview, Vec<String>),
-    /// The first worker leaves this model to the full one, which is faster.
+    /// The first worker leaves this model to the full one, which is faster and opens bundles.
     TooLarge,
     /// With the last view that was laid out, for the new model.
     Edited(Overview, Option<View>),

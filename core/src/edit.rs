@@ -199,10 +199,17 @@ impl Editor {
             block.ops.retain(|op| !dead[op.index()]);
         }
         let mut inherited = FxHashSet::default();
-        for (heir, old) in std::mem::take(&mut self.heirs) {
+        let heirs = std::mem::take(&mut self.heirs).into_iter();
+        for (heir, old, slot) in
+            Vec::from_iter(heirs.map(|(heir, old)| (heir, old, self[old].slot)))
+        {
             let is_gone = |value: ValueId| self[value].producer.is_some_and(|op| dead[op.index()]);
             if is_gone(old) && !is_gone(heir) && inherited.insert(old) {
                 self.swap_identity(heir, old);
+            } else if let Some(Slot { buffer: buffer @ 1.., .. }) = slot.filter(|_| !is_gone(heir))
+            {
+                // So that subgraphs which shared the old constant share each of its new forms.
+                self.pin(heir, buffer);
             }
         }
         all.into_iter().filter(|op| !dead[op.index()]).for_each(|id| self.update_types(id));

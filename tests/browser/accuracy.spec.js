@@ -115,7 +115,7 @@ test("samples show their range, and mistakes in them are named", async ({ lens }
   await expect(lens.panel).toContainText("image has the shape 1×24×24×1, but wrong.npy has the shape 2×32×32×3");
   await lens.pick([IMAGES, sample("shapes-labels.npy")], "Change samples");
   await expect(lens.panel).toContainText("32, with labels");
-  await expect(lens.panel).toContainText("as given: 0 to 1");
+  await expect(lens.panel).toContainText("as given; values from 0 to 1");
   await lens.panel.getByLabel("Std").fill("255");
   await lens.panel.getByLabel("Std").press("Enter");
   await expect(lens.panel).toContainText(/\/ 255: 0 to 0.00392.*may be normalised twice/s);

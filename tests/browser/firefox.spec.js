@@ -22,7 +22,7 @@ test("in Firefox, a model opens, is quantized and runs", async ({ baseURL }, inf
     expect(await shown(".legend")).toContain("GPU8");
     const node = await page.$eval("lite-lens", (element) => element.boundsOf(2).toJSON());
     await page.mouse.click(node.x + node.width / 2, node.y + 8);
-    await expect.poll(() => shown(".panel")).toContain("SQNR42.5 dB");
+    await expect.poll(() => shown(".panel")).toMatch(/SQNR42.5\sdB/);
     await click("MLIR");
     await expect.poll(() => shown(".cm-content")).toContain("tfl.conv_2d");
 

@@ -124,7 +124,7 @@ test("the way back to the source asks before it drops edits", async ({ lens, pag
   await lens.button("MLIR").click();
   await retype(page, '"RELU"', '"RELU6"');
   const asked = new Promise((resolve) => page.once("dialog", (dialog) => dialog.dismiss().then(resolve)));
-  await lens.button("shapes-cnn.tflite").click();
+  await lens.button(/^shapes-cnn.tflite/).click();
   await asked;
   await expect(page.locator(".cm-content")).toContainText("RELU6");
 });
@@ -136,7 +136,6 @@ test("saving the recipe does not pass for saving the profile", async ({ lens, pa
   const editor = page.getByLabel("Profile as JSON");
   await editor.fill((await editor.inputValue()).replace("@beta = 1", "@beta <= 2"));
   await lens.tab("Quantize");
-  await page.getByText("The same from the command line").click();
   await lens.download("Save the recipe");
   expect(await isUnsaved(page)).toBe(true);
   await lens.tab("Placement");

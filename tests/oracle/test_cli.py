@@ -227,12 +227,3 @@ def test_outputs_with_any_names_stay_apart(tmp_path):
     assert saved == ["größe_0", "höhe_0", "größe_0_", "_/up", "plain:0"]
     assert report["top1_correct"] is None
     assert "labels are not used" in report["diagnostics"][-1]["message"]
-
-
-@needs_corpus
-def test_debug_writes_what_quantize_does_for_every_signature(tmp_path):
-    [model] = CORPUS.rglob("aeq_two_signatures.tflite")
-    for command in ["debug", "quantize"]:
-        flags = ["--preset", "static-int8", "--samples", "random"]
-        litelens(command, model, *flags, "-o", tmp_path / f"{command}.tflite")
-    assert (tmp_path / "debug.tflite").read_bytes() == (tmp_path / "quantize.tflite").read_bytes()

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
+from nets import Net
 from quantize_support import run
 from support import CORPUS, litelens, needs_corpus
 from tflite_builder import Builder
@@ -56,6 +57,17 @@ def test_each_fault_is_found_and_can_be_denied(fault, code, words, tmp_path):
     assert (finding["code"], finding["ops"]) == (code, [0]) and words in finding["message"]
     denied = inspect(int8_layer(**fault), tmp_path, "--deny", f"hybrid-op,{code}", status=1)
     assert denied["findings"] == [finding]
+
+
+def test_a_quantized_table_does_not_make_float_layers_an_island(tmp_path):
+    net = Net()
+    ids, table = net.value("ids", [4], "int32"), net.fixed(net.normal(100, 64))
+    rows = net.apply("EMBEDDING_LOOKUP", ids, table, shape=[4, 64])
+    net.close([ids], [net.apply("TANH", net.dense(rows, 64))])
+    target = tmp_path / "dynamic.tflite"
+    litelens("quantize", net.save(tmp_path)[0], "--preset", "dynamic-int8", "-o", target)
+    report = litelens("inspect", target, "--deny", "float-island")
+    assert report["verdicts"][0].startswith("Dynamic range: int8 weights in 1 of 2")
 
 
 def test_an_unknown_code_is_wrong_usage(tmp_path):

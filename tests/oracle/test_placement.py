@@ -8,7 +8,9 @@ from pathlib import Path
 import numpy as np
 import probe_models
 import pytest
+from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from nets import Net
 from support import CORPUS, FACTS, ROOT, SAMPLES, litelens, needs_corpus
 
 CLI = ROOT / "target/debug/litelens"
@@ -256,6 +258,61 @@ def test_the_model_that_tac_picks_gives_the_same_outputs(name, devices, tmp_path
     assert list(before) == list(after)
     for old, new in zip(before.values(), after.values(), strict=True):
         np.testing.assert_allclose(new, old, atol=1e-3)
+
+
+@needs_corpus
+def test_tac_keeps_the_rounding_that_stands_for_a_relu(tmp_path):
+    path, picked = CORPUS / "tflite/real/mobilenet_v1_025_224_uint8.tflite", tmp_path / "gpu.tflite"
+    litelens("plan", path, "--target", "tac", "--devices", "GPU", "-o", picked)
+    photo = ["--samples", CORPUS / "inputs/burger-224.png", "-o", tmp_path / "scores.npz"]
+    classes = set()
+    for model in (path, picked):
+        litelens("run", model, *photo)
+        classes.update(scores.argmax() for scores in np.load(tmp_path / "scores.npz").values())
+    assert len(classes) == 1
+
+
+def sparse_layer(folder):
+    net = Net()
+    x = net.value("x", [8, 16])
+    y = net.dense(x, net.normal(16, 1))
+    columns = schema.DimensionMetadataT(schema.DimensionType.SPARSE_CSR)
+    columns.arraySegmentsType = columns.arrayIndicesType = schema.SparseIndexVector.Int32Vector
+    columns.arraySegments = schema.Int32VectorT(list(range(17)))
+    columns.arrayIndices = schema.Int32VectorT(list(range(16)))
+    weights, rows = net.graph.tensors[1], schema.DimensionMetadataT(denseSize=16)
+    weights.shape = [16, 16]
+    weights.sparsity = schema.SparsityParametersT([0, 1], None, [rows, columns])
+    net.model.operatorCodes[0].version = 8
+    net.close([x], [y])
+    return net.save(folder)[0]
+
+
+def test_sparse_weights_are_not_rewritten_as_dense_ones(tmp_path):
+    path = sparse_layer(tmp_path)
+    target = eager_profile(tmp_path, "nnapi", rules=[{"ops": ["conv_2d", "reshape"]}], require=[])
+    litelens("plan", path, "--target", target, "--optimize", "-o", tmp_path / "out.tflite")
+    (before,), (after,) = (outputs(model).values() for model in (path, tmp_path / "out.tflite"))
+    np.testing.assert_allclose(after, before, atol=1e-5)
+
+
+def test_xnnpack_refuses_dense_weights_under_the_sparse_version(tmp_path):
+    net = Net()
+    x = net.value("x", [1, 16])
+    net.close([x], [net.dense(x, 8)])
+    net.model.operatorCodes[0].version = 8
+    assert xnnpack_differences({"dense": net.save(tmp_path)[0]}) == ({}, 1)
+
+
+def test_a_16x8_layer_in_float_gets_a_float_bias(tmp_path):
+    net, wide = Net(), tmp_path / "wide.tflite"
+    x = net.value("x", [1, 16])
+    net.close([x], [net.dense(x, 8)])
+    source, samples = net.save(tmp_path, x=net.normal(8, 16))
+    litelens("quantize", source, "--preset", "static-16x8", "--samples", samples, "-o", wide)
+    rules = [{"ops": ["quantize", "dequantize"], "exempt": True}, {"ops": ["fully_connected"]}]
+    target = eager_profile(tmp_path, "gpu", types=["f32"], rules=rules)
+    assert check_rewrites("16x8", wide, target, tmp_path, "--retype")
 
 
 def test_the_command_keeps_its_contract(tmp_path):

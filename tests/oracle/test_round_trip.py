@@ -208,6 +208,29 @@ def test_compiled_code_is_found_after_the_model_grows(tmp_path):
     assert options["bytecode_offset"] > 8000 and data[options["bytecode_offset"] :] == b"CODE"
 
 
+def test_an_op_code_that_an_edit_leaves_unused_is_dropped(tmp_path):
+    """LiteRT refuses a model for any code that it lacks."""
+    model = unpack(CNN.read_bytes())
+    model.operatorCodes[-1].version = 77
+    text = convert(save(tmp_path, pack(model)), tmp_path / "text.mlir")
+    text.write_text(text.read_text().replace("litelens.version = 77", "litelens.version = 1"))
+    np.testing.assert_array_equal(outputs(convert(text, tmp_path / "out.tflite")), outputs(CNN))
+
+
+def test_metadata_that_counts_ops_goes_when_the_ops_change(tmp_path):
+    b = Builder()
+    value = x = b.tensor("x", [1])
+    for kind in ["NEG", "ABS", "EXP"]:
+        value = b.op(kind, [value], b.tensor(kind, [1]))
+    b.model.buffers.append(schema.BufferT([1, 1, 1, 0, 4]))
+    b.model.metadata = [schema.MetadataT("model_control_dependencies", 1)]
+    text = convert(save(tmp_path, b.finish([x], [value])), tmp_path / "text.mlir")
+    assert unpack(convert(text, tmp_path / "same.tflite").read_bytes()).metadata
+    kept = [line for line in text.read_text().splitlines() if "tfl.abs" not in line]
+    text.write_text("\n".join(kept).replace('"tfl.exp"(%1)', '"tfl.exp"(%0)'))
+    assert not unpack(convert(text, tmp_path / "shorter.tflite").read_bytes()).metadata
+
+
 def test_a_field_newer_than_ours_opens_but_is_not_dropped(tmp_path):
     class Newer(schema.SoftmaxOptionsT):
         def Pack(self, builder):

@@ -7,6 +7,7 @@ import zlib
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
+from nets import Net, call
 from support import CORPUS, litelens, needs_corpus
 from tflite_builder import Builder
 
@@ -42,14 +43,16 @@ def saved(folder, values, name="samples.npy"):
     return folder / name
 
 
-def png(path, pixels):
+def png(path, pixels, dtype="u1"):
     def chunk(kind, data):
         return (
             struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
         )
 
-    header = struct.pack(">IIBBBBB", pixels.shape[1], pixels.shape[0], 8, 2, 0, 0, 0)
-    rows = zlib.compress(b"".join(b"\0" + row.tobytes() for row in pixels.astype(np.uint8)))
+    height, width, channels = pixels.shape
+    bits, color_type = 8 * np.dtype(dtype).itemsize, {3: 2, 4: 6}[channels]
+    header = struct.pack(">IIBBBBB", width, height, bits, color_type, 0, 0, 0)
+    rows = zlib.compress(b"".join(b"\0" + row.astype(dtype).tobytes() for row in pixels))
     parts = chunk(b"IHDR", header) + chunk(b"IDAT", rows) + chunk(b"IEND", b"")
     path.write_bytes(b"\x89PNG\r\n\x1a\n" + parts)
     return path
@@ -125,6 +128,48 @@ def test_images_are_stretched_or_cropped_in_order_of_name(tmp_path):
     assert (stretched[0] == 7).all()
     assert stretched[1].mean() == pytest.approx(PIXELS.mean(), abs=3)
     np.testing.assert_array_equal(cropped[1, 0], PIXELS[:, 1:5])
+
+
+def test_each_class_may_have_a_folder_of_its_own(tmp_path):
+    for level, name in [(2, "dog"), (1, "cat")]:
+        (folder := tmp_path / "photos" / name).mkdir(parents=True)
+        png(folder / "0.png", np.full((1, 1, 3), level))
+    found = fed(echo(tmp_path, x=(1, 1, 1, 3)), tmp_path / "photos", "--std", "1")["x_out"]
+    assert found[..., 0].ravel().tolist() == [1, 2]
+
+
+def test_grey_is_weighted_as_in_training_pipelines(tmp_path):
+    found = fed(echo(tmp_path, x=(1, 4, 6, 1)), png(tmp_path / "a.png", PIXELS), "--std", "1")
+    expected = PIXELS @ [0.299, 0.587, 0.114]
+    np.testing.assert_allclose(found["x_out"][0, 0, ..., 0], expected, atol=0.501)
+
+
+def test_what_is_lost_of_images_is_named(tmp_path):
+    model, deep = echo(tmp_path, x=(1, 4, 6, 3)), png(tmp_path / "deep.png", PIXELS * 16, ">u2")
+    assert "deep.png has 16 bits" in messages(model, deep, status=0)
+    for alpha in [255, 128]:
+        image = png(tmp_path / "ink.png", np.dstack([PIXELS, np.full((4, 6), alpha)]))
+        assert ("transparent" in messages(model, image, status=0)) == (alpha < 255)
+    (tmp_path / "old.bmp").write_bytes(b"BM" + bytes(60))
+    assert "leaves out 1 image" in messages(model, image, tmp_path / "old.bmp", status=0)
+
+
+def test_each_file_is_one_clip_for_an_input_of_any_length(tmp_path):
+    clips = [saved(tmp_path, np.arange(5.0) + start, f"clip{start}.npy") for start in (0, 9)]
+    found = fed(echo(tmp_path, waveform=(-1,)), *clips)["waveform_out"]
+    assert found.tolist() == [[0, 1, 2, 3, 4], [9, 10, 11, 12, 13]]
+
+
+@pytest.mark.parametrize("is_logit", [True, False])
+def test_one_score_is_a_logit_or_a_probability(is_logit, tmp_path):
+    net = Net()
+    x = net.value("x", [1, 4])
+    logit = net.dense(x, 1)
+    net.close([x], [logit if is_logit else net.apply("LOGISTIC", logit)], "main")
+    source, file = net.save(tmp_path, x=(inputs := net.normal(50, 4)))
+    labels = call(source, x=inputs).ravel() > (0 if is_logit else 0.5)
+    np.savez(file, x=inputs, labels=np.int32(labels))
+    assert litelens("run", source, "--samples", file)["top1_correct"] == 50
 
 
 def test_a_quantized_input_takes_real_values_stored_integers_or_pixels(tmp_path):

@@ -81,6 +81,35 @@ def test_options_that_types_imply_and_packed_constants(tmp_path):
     assert run(tmp_path, text, [1, 5]) == [1, [2], [-4, 3.5, -0.5]]
 
 
+def lstm(state):
+    operands = ["%x", *["%w"] * 8, *["%n"] * 3, *["%b"] * 4, "%n", "%n", "%s", "%s", *["%n"] * 4]
+    types = {"%x": "!x", "%w": "tensor<2x2xf32>", "%n": "none", "%b": "!v", "%s": "tensor<1x2xf32>"}
+    return f"""
+    !x = tensor<1x2x2xf32>
+    func.func @main(%x: !x) -> !x {{
+      %w = arith.constant dense<0.1> : tensor<2x2xf32>
+      %b = arith.constant dense<0.0> : !v
+      %s = arith.constant dense<{state}> : tensor<1x2xf32>
+      %n = "tfl.no_value"() {{value}} : () -> none
+      %0 = "tfl.unidirectional_sequence_lstm"({", ".join(operands)})
+        {{fused_activation_function = "TANH", time_major = false}}
+        : ({", ".join(types[name] for name in operands)}) -> !x
+      return %0 : !x
+    }}"""
+
+
+def test_a_recurrent_state_is_known_by_its_position(tmp_path):
+    hidden = cell = 0
+    for step in run(tmp_path, lstm("0.0"), np.ones((1, 2, 2)))[0][0]:
+        total = 0.2 * (1 + hidden)
+        gate = 1 / (1 + np.exp(-total))
+        cell = gate * (cell + np.tanh(total))
+        hidden = gate * np.tanh(cell)
+        assert step == pytest.approx([hidden] * 2, rel=1e-4)
+    found = refusal(write(tmp_path, lstm("1.0")), tmp_path / "other.tflite")
+    assert "starts at zero" in found["message"]
+
+
 def test_a_signature_and_a_composite(tmp_path):
     text = """
     func.func @main(%x: !v {tf_saved_model.index_path = ["a"]})
@@ -102,6 +131,7 @@ def test_a_signature_and_a_composite(tmp_path):
     [
         ('"tf.Erf"(%x)', "`tf.Erf`: it has no TFLite form"),
         ('"tfl.softmax"(%x)', "attribute `beta`: it is missing"),
+        ('"tfl.unpack"(%x) {axis = 0 : i32}', "attribute `num`: it is missing"),
         ('"tfl.gelu"(%x) {aproximate = true}', "no place for its attribute `aproximate`"),
         ('"tfl.l2_normalization"(%x) {fused_activation_function = "X"}', "one of NONE, RELU"),
     ],

@@ -268,9 +268,7 @@ impl App {
         let Some(session) = &mut self.session else { return };
         session.undo.extend(is_loss.then_some(replaced));
         session.deselect(&self.host);
-        if link.is_shared {
-            session.saved = link.choices().clone();
-        }
+        link.choices().iter().for_each(|(key, value)| session.saved.set(key, value));
         link.camera.into_iter().for_each(|camera| session.framing = Framing::At(camera));
         if link.is_shared || !link.query.is_empty() {
             session.query = link.query.clone();

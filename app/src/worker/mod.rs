@@ -13,7 +13,7 @@ use litelens::workspace::{Workspace, bundle_members, opening_bytes};
 use wasm_bindgen::prelude::*;
 
 fn open(model: Blob) -> Result<Workspace> {
-    let bytes = 2 * opening_bytes(&model)?;
+    let bytes = 2 * opening_bytes(&model)?.unwrap_or(0);
     make_room(bytes);
     let workspace = Workspace::open(model)?;
     // For later work. Growing also prompts the browser to free the pieces in which the file came.
@@ -29,14 +29,16 @@ fn make_room(bytes: u64) {
     drop(std::hint::black_box(room));
 }
 
-/// The model's bytes, and the names of all the models if the file is a bundle.
-fn find_model(file: &JsValue, member: usize) -> Result<(Blob, Vec<String>)> {
+fn read(file: &JsValue) -> Result<Blob> {
     // One read of a small file costs less than the many that its tables would need.
     const READ_AT_ONCE: u64 = 1 << 23;
-    let mut file = blob_of(file);
-    if file.len() <= READ_AT_ONCE {
-        file = file.to_vec()?.into();
-    }
+    let file = blob_of(file);
+    Ok(if file.len() <= READ_AT_ONCE { file.to_vec()?.into() } else { file })
+}
+
+/// The model's bytes, and the names of all the models if the file is a bundle.
+fn find_model(file: &JsValue, member: usize) -> Result<(Blob, Vec<String>)> {
+    let file = read(file)?;
     let members = bundle_members(&file)?.unwrap_or_default();
     let model =
         members.get(member).or(members.first()).map_or(Ok(file), |member| member.unpack())?;

@@ -4,6 +4,7 @@ use super::rehearsal;
 use crate::protocol::{Focus, Reply, Request, Tab, decode, encode, pack, pack_scene};
 use js_sys::Array;
 use litelens::diagnostic::{Error, Result};
+use litelens::ir::Blob;
 use litelens::panel::{Block, Context, Panel, Tone};
 use litelens::workspace::{Details, Selection, View, Workspace, opening_bytes};
 use std::cell::RefCell;
@@ -21,9 +22,11 @@ const MOST_BYTES_FIRST: u64 = 16_000_000;
 
 /// Replaces the request's `extras` with the reply's.
 type Answer = fn(&mut Workspace, Request, &mut Vec<JsValue>) -> Result<Reply>;
+/// A file's model and the names of those in its bundle. None leaves it to the full worker.
+type Find = fn(&JsValue, usize) -> Result<Option<(Blob, Vec<String>)>>;
 
 pub fn handle(message: &Array) -> Array {
-    respond(message, answer, false)
+    respond(message, answer, |file, member| super::find_model(file, member).map(Some))
 }
 
 /// Only opens and lays out, so that all the rest is left out of the first download.
@@ -31,19 +34,22 @@ pub fn handle_first_graph(message: &Array) -> Array {
     if let (Request::Rehearse, _) = decode(message) {
         rehearsal::opening(&rehearsal::MODELS);
     }
-    respond(message, lay_out, true)
+    respond(message, lay_out, |file, _| {
+        let model = super::read(file)?;
+        let is_small = opening_bytes(&model)?.is_some_and(|bytes| bytes <= MOST_BYTES_FIRST);
+        Ok(is_small.then(|| (model, Vec::new())))
+    })
 }
 
-fn respond(message: &Array, answer: Answer, is_first: bool) -> Array {
+fn respond(message: &Array, answer: Answer, find: Find) -> Array {
     let (request, mut extras) = decode(message);
 
     let reply = WORKSPACE.with_borrow_mut(|slot| match (request, slot) {
         (request @ (Request::Open(_) | Request::Rehearse), slot) => {
             let member = if let Request::Open(member) = request { member } else { 0 };
-            let (model, members) = super::find_model(&extras.remove(0), member)?;
-            if is_first && opening_bytes(&model)? > MOST_BYTES_FIRST {
+            let Some((model, members)) = find(&extras.remove(0), member)? else {
                 return Ok(Reply::TooLarge);
-            }
+            };
             Ok(Reply::Opened(slot.insert(super::open(model)?).overview(), members))
         }
         (request, Some(workspace)) => answer(workspace, request, &mut extras),

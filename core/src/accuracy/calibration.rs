@@ -24,6 +24,8 @@ pub struct Statistics {
     /// Of the finite values, and zero.
     pub span: Span,
     pub has_non_finite: bool,
+    /// The most that one sample gave it.
+    pub elements: u64,
     pub histogram: Histogram,
     /// The largest magnitude at each position of the last axis.
     pub channels: Vec<f32>,
@@ -89,6 +91,7 @@ impl Observer for Calibration {
         let (span, has_non_finite) = extremes(values);
         statistics.span = join(statistics.span, span);
         statistics.has_non_finite |= has_non_finite;
+        statistics.elements = statistics.elements.max(values.len() as u64);
         if let Some(bins) = self.bins {
             statistics.histogram.add(values, statistics.span, bins);
             if let [_, .., channels @ 2..MOST_CHANNELS] = *tensor.shape() {
@@ -159,6 +162,7 @@ impl Calibration {
                 let known = known.get_or_insert_default();
                 known.span = join(known.span, other.span);
                 known.has_non_finite |= other.has_non_finite;
+                known.elements = known.elements.max(other.elements);
                 known.histogram.merge(&other.histogram, known.span, whole.bins.unwrap_or(1));
                 known.widen_channels(&other.channels, other.channels.len());
             }

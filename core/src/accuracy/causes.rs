@@ -13,12 +13,17 @@ use crate::ir::{OpId, ValueId};
 use crate::ops;
 use crate::quant::activations::{Parameters, Span};
 use crate::samples::{short, span_text};
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Cause {
     pub code: &'static str,
     pub message: String,
+}
+
+impl Cause {
+    pub const OVERFLOW: &str = "fp16-overflow";
 }
 
 /// The operand of an op with one scale that gets the fewest of its steps.
@@ -214,8 +219,25 @@ impl Evidence<'_> {
         let exponent = |value: ValueId| {
             (excess(value).unwrap_or(0.0) / FP16_MAX * HEADROOM).log2().ceil() as i32
         };
-        let values = reach(start, neighbours);
-        let exponents: Exponents = values.iter().map(|&value| (value, exponent(value))).collect();
+        // One group of neighbours can be rescaled without another, but the output needs them all.
+        let (mut exponents, mut seen) = (Exponents::default(), FxHashSet::default());
+        for (_, next, _) in self.layers.iter().filter_map(first) {
+            if seen.contains(&next) {
+                continue;
+            }
+            let group: Exponents =
+                reach(next, neighbours).into_iter().map(|value| (value, exponent(value))).collect();
+            seen.extend(group.keys().copied());
+            match rescale::affected(self.model, &self.graph, &group) {
+                Ok(_) => exponents.extend(group),
+                Err(reason) if next == start => {
+                    return Some(Overflow { op, largest, fixes: Err(reason) });
+                }
+                Err(_) => {}
+            }
+        }
+        let mut values: Vec<ValueId> = exponents.keys().copied().collect();
+        values.sort_unstable();
         let fix = |value: &ValueId| {
             let name = self.setup.names.name(*value)?;
             let earlier = self.setup.tuning.fixes.iter().find_map(|fix| match fix {
@@ -224,8 +246,6 @@ impl Evidence<'_> {
             });
             Some(Fix::Rescale(name.into(), exponents[value] + earlier.unwrap_or(&0)))
         };
-        let fixes = rescale::affected(self.model, &self.graph, &exponents)
-            .map(|_| values.iter().filter_map(fix).collect());
-        Some(Overflow { op, largest, fixes })
+        Some(Overflow { op, largest, fixes: Ok(values.iter().filter_map(fix).collect()) })
     }
 }

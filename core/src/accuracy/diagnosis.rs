@@ -145,10 +145,17 @@ impl Judge<'_> {
             false if is_theirs => (alone.gain_db.min(added).min(readers.gain_db / 2.0), &sets[0]),
             false => (alone.gain_db, &sets[0]),
         };
+        let chain = self.needed_chain(op);
+        let (recovery, kept) =
+            chain.as_ref().map_or((recovery, kept), |(ops, fix)| (fix.gain_db, ops));
+        let kept = kept.clone();
         let free =
             evidence.free_fixes(op).into_iter().filter_map(|fix| self.remedy(vec![fix], false));
-        let mut remedies: Vec<Remedy> =
-            free.chain([alone]).chain(needs_both.then_some(pair)).collect();
+        let mut remedies: Vec<Remedy> = free
+            .chain([alone])
+            .chain(needs_both.then_some(pair))
+            .chain(chain.map(|(_, fix)| fix))
+            .collect();
         let best = remedies.iter().map(Remedy::useful_db).fold(0.0, f64::max);
         let is_own = evidence.measurement.matched.is_none();
         remedies.retain(|remedy| is_own && remedy.gain_db >= (best / 2.0).clamp(0.5, NOTABLE_DB));
@@ -158,12 +165,17 @@ impl Judge<'_> {
         };
         remedies.sort_by(|a, b| order(a).cmp(&order(b)).then(b.gain_db.total_cmp(&a.gain_db)));
         let cause = (recovery >= 1.0).then(|| evidence.cause(op));
-        Some(Layer {
-            recovery_db: Some(recovery),
-            kept: kept.clone(),
-            cause,
-            remedies,
-            ..self.unranked(op)
+        Some(Layer { recovery_db: Some(recovery), kept, cause, remedies, ..self.unranked(op) })
+    }
+
+    /// The op's shortest chain that recovers far more than any of its ops does with its readers.
+    fn needed_chain(&self, op: OpId) -> Option<(Vec<OpId>, Remedy)> {
+        let remedy = |ops: &[OpId]| self.remedy(self.evidence.keep(ops, Precision::Float), false);
+        self.evidence.chains(op).into_iter().find_map(|chain| {
+            let whole = remedy(&chain).filter(|whole| whole.gain_db >= 2.0 * NOTABLE_DB)?;
+            let mut parts = chain.iter().filter_map(|&op| remedy(&self.evidence.sets(op)[1]));
+            let is_needed = parts.all(|part| part.useful_db() < whole.useful_db() / 2.0);
+            is_needed.then_some((chain, whole))
         })
     }
 
@@ -178,7 +190,7 @@ impl Judge<'_> {
         let remedies = Vec::from_iter(fixes.ok().and_then(|fixes| self.remedy(fixes, true)));
         let (recovery_db, cause) = (
             remedies.first().map(|remedy| remedy.gain_db),
-            Some(Cause { code: "fp16-overflow", message }),
+            Some(Cause { code: Cause::OVERFLOW, message }),
         );
         Layer { recovery_db, cause, remedies, ..self.unranked(op) }
     }

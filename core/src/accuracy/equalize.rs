@@ -25,7 +25,7 @@ fn last_size(model: &Model, value: ValueId) -> Option<usize> {
 }
 
 /// Its weights and bias are float constants, and it has one operand besides.
-pub fn is_layer(model: &Model, op: &Op) -> bool {
+pub fn has_float_weights(model: &Model, op: &Op) -> bool {
     let constants = [Some(1), operand_named(model, op, "bias")].into_iter().flatten();
     ops::integer_kernel(&op.name).is_some_and(|kernel| kernel.scaling == Scaling::Weighted)
         && constants
@@ -98,7 +98,7 @@ impl Group {
             let readers = graph.readers(value).iter().map(|&reader| (reader, Some(value)));
             for (id, from) in [(producer, None)].into_iter().chain(readers) {
                 let op = &model[id];
-                if is_layer(model, op) {
+                if has_float_weights(model, op) {
                     let is_grouped =
                         op.name == "tfl.conv_2d" && last_size(model, op.operands[1]) != Some(size);
                     match from {

@@ -14,7 +14,9 @@ pub struct Matching {
     pub inputs: Vec<usize>,
     /// The float model's value for each that was found.
     pub sources: FxHashMap<ValueId, ValueId>,
+    /// How many results of ops were found by name, and in all.
     pub by_name: usize,
+    pub count: usize,
 }
 
 /// The value before any `quantize` and `dequantize` ops.
@@ -27,11 +29,30 @@ fn unconverted(model: &Model, mut value: ValueId) -> ValueId {
     value
 }
 
-/// The real tensors that a function computes, but for conversions.
-fn computed(model: &Model, function: OpId) -> Vec<ValueId> {
-    let working = model
-        .children(function)
-        .map(|op| &model[op])
+/// The ops of a function and of all that it calls, as in a loop's body.
+fn ops_under(model: &Model, entry: OpId) -> Vec<OpId> {
+    let modules = model.documents.iter().take(1).map(|document| document.module);
+    let members = modules.flat_map(|module| model.children(module));
+    let mut uncalled: FxHashMap<&str, OpId> = members
+        .filter(|&op| op != entry)
+        .filter_map(|op| Some((model[op].text("sym_name")?, op)))
+        .collect();
+    let (mut all, mut next) = (model.descendants(entry, |_| true), 0);
+    while let Some(&op) = all.get(next) {
+        for callee in ops::references(&model[op]).filter_map(|(_, name)| uncalled.remove(name)) {
+            all.push(callee);
+            all.extend(model.descendants(callee, |_| true));
+        }
+        next += 1;
+    }
+    all
+}
+
+/// The real tensors that these ops compute, but for conversions.
+fn computed(model: &Model, all: &[OpId]) -> Vec<ValueId> {
+    let working = all
+        .iter()
+        .map(|&op| &model[op])
         .filter(|op| !ops::is_constant(op) && !ops::is_conversion(op));
     let results = working.flat_map(|op| op.results.iter().copied());
     results
@@ -82,7 +103,17 @@ impl Matching {
             sources.insert(argument, float.arguments(entry)[position]);
         }
 
-        let candidates = computed(float, entry);
+        let (own_ops, their_ops) = (ops_under(float, entry), ops_under(other, function));
+        let owners = |model: &Model, all: &[OpId]| {
+            Vec::from_iter(all.iter().copied().filter(|&op| !model[op].regions.is_empty()))
+        };
+        for (own, theirs) in owners(float, &own_ops).into_iter().zip(owners(other, &their_ops)) {
+            sources.extend(
+                other.arguments(theirs).iter().copied().zip(float.arguments(own).iter().copied()),
+            );
+        }
+
+        let candidates = computed(float, &own_ops);
         let mut names = FxHashMap::<&str, Option<ValueId>>::default();
         for &value in &candidates {
             if let Some(name) = float[value].name.as_deref().filter(|name| !name.is_empty()) {
@@ -91,8 +122,7 @@ impl Matching {
         }
         let mut taken = FxHashSet::default();
         // Last first, since an output's name is often on the op that converts it.
-        for value in other.children(function).rev().flat_map(|op| other[op].results.iter().copied())
-        {
+        for value in their_ops.iter().rev().flat_map(|&op| other[op].results.iter().copied()) {
             let found = other[value].name.as_deref().and_then(|name| *names.get(name)?);
             let value = unconverted(other, value);
             let shape = |model, value| form(model, value).map(|form| form.2);
@@ -109,7 +139,7 @@ impl Matching {
         candidates
             .iter()
             .for_each(|&value| queues.entry(form(float, value)).or_default().push_back(value));
-        for value in computed(other, function) {
+        for value in computed(other, &their_ops) {
             let (Some(op), false) = (other.producer(value), sources.contains_key(&value)) else {
                 continue;
             };
@@ -131,6 +161,6 @@ impl Matching {
             taken.extend(found);
             sources.extend(found.map(|found| (value, found)));
         }
-        Ok(Self { function, inputs, sources, by_name })
+        Ok(Self { function, inputs, sources, by_name, count: taken.len() })
     }
 }

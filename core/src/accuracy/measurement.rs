@@ -156,10 +156,7 @@ impl Runner<'_> {
         let mut facts = made.as_mut().map(Measurement::of_weights).unwrap_or_default();
         let own = made.map(|made| made.model);
         let variant = self.quantized(own.as_ref())?;
-        facts.matched = variant
-            .matching
-            .as_ref()
-            .map(|found| (found.by_name, found.sources.len() - found.inputs.len()));
+        facts.matched = variant.matching.as_ref().map(|found| (found.by_name, found.count));
         let parts = self.compare(&variant, &ranking_samples(self.samples), part, progress)?;
         let mut measurement = Measurement::merged([facts].into_iter().chain(parts));
         let graph = Graph::new(variant.model);
@@ -232,7 +229,7 @@ impl Runner<'_> {
                     known.histogram.add(&errors, known.span, ERROR_BINS);
                 }),
             )?;
-            let score = probes.score(&reference, &reading, samples.label(index));
+            let score = probes.score(&reference, &reading, samples, index);
             found.score.add(&score);
             if !is_detailed {
                 return Ok(());

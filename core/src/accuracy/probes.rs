@@ -9,7 +9,7 @@ use crate::exec::{Program, Tensor};
 use crate::fail;
 use crate::ir::{Model, OpId, ValueId};
 use crate::ops::{self, Scaling};
-use crate::samples::{Samples, chosen_class};
+use crate::samples::Samples;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
@@ -181,13 +181,15 @@ impl Probes {
         &self,
         reference: &[Option<Tensor>],
         found: &[Option<Tensor>],
-        label: Option<u32>,
+        samples: &Samples,
+        index: usize,
     ) -> Score {
+        let label = samples.label(index);
         let mut score =
             Score { parts: vec![Power::default(); self.count], samples: 1, ..Score::default() };
         for (((first, tags), reference), found) in self.parts.iter().zip(reference).zip(found) {
             let Some(Ok(expected)) = reference.as_ref().map(Tensor::floats) else { continue };
-            let classes = [found, reference].map(|output| chosen_class(output.as_ref()?));
+            let classes = [found, reference].map(|output| samples.class_of(output.as_ref()?));
             let found = found
                 .as_ref()
                 .and_then(|found| found.floats().ok())

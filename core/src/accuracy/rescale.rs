@@ -1,7 +1,7 @@
 //! Holds tensors divided by a power of two, so that they fit fp16. The ops around them make up for
 //! it, and in f32 the model computes the same.
 
-use super::equalize::{has_linear_activation, is_layer, scale_constant};
+use super::equalize::{has_float_weights, has_linear_activation, scale_constant};
 use super::graph::Graph;
 use crate::diagnostic::Result;
 use crate::edit::{Editor, Place};
@@ -28,7 +28,7 @@ enum Law {
 
 fn law(model: &Model, op: &Op) -> Option<Law> {
     let law = match op.name.strip_prefix("tfl.")? {
-        _ if is_layer(model, op) => Law::Layer,
+        _ if has_float_weights(model, op) => Law::Layer,
         _ if ops::shares_scale(op) => Law::Power(2),
         "add" | "sub" | "add_n" | "sum" | "mean" | "cumsum" | "relu" | "leaky_relu" | "abs"
         | "neg" => Law::Power(2),

@@ -219,6 +219,6 @@ impl Run<'_> {
             true => variant.run(session, samples, inputs, &mut self.patches.observer(variant))?,
             false => variant.run_from(bookmark, session, inputs)?,
         };
-        Ok(self.probes.score(reference, &reading, samples.label(index)))
+        Ok(self.probes.score(reference, &reading, samples, index))
     }
 }

@@ -127,11 +127,13 @@ impl Search<'_> {
             let own = 10f64.powf(-layer.own_db.unwrap_or(f64::MAX) / 10.0);
             [measured.map_or(0.0, |db| 1.0 - 10f64.powf(-db / 10.0)), own].map(|noise| noise / cost)
         };
-        let mut layers: Vec<([f64; 2], OpId)> =
-            diagnosis.layers.iter().map(|layer| (worth(layer), layer.op)).collect();
+        let mut layers: Vec<_> =
+            diagnosis.layers.iter().map(|layer| (worth(layer), layer)).collect();
         layers.sort_by(|(a, _), (b, _)| b[0].total_cmp(&a[0]).then(b[1].total_cmp(&a[1])));
         let mut seen = FxHashSet::default();
-        let sets = layers.into_iter().flat_map(|(_, op)| self.evidence.sets(op)[1].clone());
+        let sets = layers
+            .into_iter()
+            .flat_map(|(_, layer)| [&self.evidence.sets(layer.op)[1][..], &layer.kept].concat());
         sets.filter(|op| self.costs.contains_key(op) && seen.insert(*op)).collect()
     }
 

@@ -117,6 +117,7 @@ impl<'s> Setup<'s> {
             chosen,
             is_given: given.is_some(),
             is_finite: !statistics.has_non_finite,
+            elements: statistics.elements,
         })
     }
 

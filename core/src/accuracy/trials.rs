@@ -3,7 +3,7 @@
 
 use super::calibration::Calibration;
 use super::driver::RANKING_SAMPLES;
-use super::graph::Graph;
+use super::graph::{Graph, activations};
 use super::measurement::Measurement;
 use super::probes::Power;
 use super::setup::Setup;
@@ -88,6 +88,41 @@ impl<'e> Evidence<'e> {
         [vec![op], pair, readers]
     }
 
+    /// An op that does badly from correct operands may suffer from how those are rounded, as in a
+    /// norm or the logarithm of a power. These add the nearest ops that lead to it: up to the layers
+    /// with weights, and then with those.
+    pub(super) fn chains(&self, op: OpId) -> Vec<Vec<OpId>> {
+        const POOR_DB: f64 = 20.0;
+        const MOST_OPS: usize = 8;
+        if self.errors(op).0.db().is_none_or(|db| db >= POOR_DB) {
+            return Vec::new();
+        }
+        let model = self.model;
+        let is_plain = |&id: &OpId| ops::multiply_accumulates(model, &model[id]) == 0;
+        let (mut sources, mut next) = (vec![op], 0);
+        while let Some(&last) = sources.get(next) {
+            let operands =
+                activations(model, &model[last]).filter(|_| last == op || is_plain(&last));
+            for source in operands.filter_map(|value| model[value].producer) {
+                if sources.len() < MOST_OPS && !sources.contains(&source) {
+                    sources.push(source);
+                }
+            }
+            next += 1;
+        }
+        let [_, _, readers] = self.sets(op);
+        let chain = |with_layers: bool| {
+            let mut chain = sources.clone();
+            chain.retain(|id| *id == op || with_layers || is_plain(id));
+            let has_sources = chain.len() > 1;
+            chain.extend(readers.iter().filter(|id| with_layers || is_plain(id)));
+            chain.sort_unstable();
+            chain.dedup();
+            has_sources.then_some(chain)
+        };
+        [false, true].into_iter().filter_map(chain).collect()
+    }
+
     /// The layers, likeliest first. An outlier shows little error in its own tensor, which it
     /// dominates, and much in its readers, so those count for it too.
     pub(super) fn suspects(&self) -> Vec<OpId> {
@@ -148,9 +183,10 @@ impl<'e> Evidence<'e> {
             trials.extend(fixes.map(|fixes| Trial { fixes, is_fp16: true }));
         }
         for op in self.suspects() {
-            let kept = self.sets(op).map(|ops| self.keep(&ops, Precision::Float));
+            let sets = self.sets(op).into_iter().chain(self.chains(op));
+            let kept = sets.map(|ops| self.keep(&ops, Precision::Float));
             let rewrites = self.free_fixes(op).into_iter().filter(|_| is_own).map(|fix| vec![fix]);
-            for trial in kept.into_iter().chain(rewrites).map(Trial::of) {
+            for trial in kept.chain(rewrites).map(Trial::of) {
                 if !trial.fixes.is_empty() && !trials.contains(&trial) {
                     trials.push(trial);
                 }

@@ -3,7 +3,7 @@
 use super::edge::{self, dequantize};
 use super::tensor::{Tensor, count, sizes};
 use crate::diagnostic::{Error, Result};
-use crate::ir::{Attr, Constant, Data, Granularity, Model, OpId, Scales, ValueId};
+use crate::ir::{Constant, Data, Granularity, Model, OpId, Scales, ValueId};
 use crate::{fail, ops, tflite};
 use rustc_hash::FxHashMap;
 use std::sync::OnceLock;
@@ -101,7 +101,10 @@ impl<'m> Constants<'m> {
         let blocks = tflite::blockwise(&self.model[value]);
         let (found, scaled_shape) = match blocks.map(|blocks| self.block_scales(value, &blocks)) {
             Some(scales) => (Some(scales?), &flat[..]),
-            None => (self.kept_scales(value), &shape[..]),
+            None => (
+                tflite::kept_scales(&self.model[value]).filter(|kept| kept.scales.len() > 1),
+                &shape[..],
+            ),
         };
         let Some(scales) = edge::scales(ty).or(found.as_ref()).filter(|_| ty.quantized().is_some())
         else {
@@ -129,18 +132,5 @@ impl<'m> Constants<'m> {
         };
         let (sizes, grid) = (vec![(0, blocks.size as i64)], vec![scales.len() as i64]);
         Ok(Scales { granularity: Granularity::Blocks { sizes, grid }, scales, zero_points })
-    }
-
-    /// Scales that no type can have, such as the zero of a dead channel, which the runtime takes.
-    fn kept_scales(&self, value: ValueId) -> Option<Scales> {
-        let value = &self.model[value];
-        let fields = value.extra.get("quantization")?.as_dict()?;
-        let scales: Vec<f64> =
-            fields.get("scale")?.as_list()?.iter().filter_map(Attr::as_number).collect();
-        let mut zero_points = fields.get("zero_point").and_then(Attr::as_ints).unwrap_or_default();
-        zero_points.resize(scales.len(), zero_points.first().copied().unwrap_or(0));
-        let axis = fields.int("quantized_dimension").filter(|_| value.ty.rank() != Some(1));
-        let granularity = Granularity::Axis(usize::try_from(axis.unwrap_or(0)).ok()?);
-        (scales.len() > 1).then_some(Scales { granularity, scales, zero_points })
     }
 }

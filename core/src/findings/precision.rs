@@ -16,16 +16,28 @@ enum Arithmetic {
     Integer,
 }
 
-/// None for an op that only converts, decodes a weight, calls others, or works on indices.
+/// None for an op that only converts, decodes or looks up a weight, calls others, or works on indices.
 fn arithmetic(subject: &Subject, id: OpId) -> Option<Arithmetic> {
     let (model, op) = (subject.model, &subject.model[id]);
     let arithmetic = match (subject.precision)(id).class {
         PrecisionClass::Float | PrecisionClass::Reduced => Arithmetic::Float,
         PrecisionClass::Hybrid => Arithmetic::Hybrid,
+        // Such as a detector's post-processing, which dequantizes its operands itself.
+        _ if op.name == ops::CUSTOM
+            && op.results.iter().any(|&result| ops::is_f32(model, result)) =>
+        {
+            Arithmetic::Float
+        }
         PrecisionClass::Quantized | PrecisionClass::Quantized16 => Arithmetic::Integer,
         PrecisionClass::Conversion | PrecisionClass::Other => return None,
     };
-    let is_idle = conversions::direction(model, id).is_some()
+    let reads_table = ops::is_lookup(op)
+        && op
+            .operands
+            .iter()
+            .any(|&value| ops::is_weight(model, value) && model[value].ty.quantized().is_some());
+    let is_idle = reads_table
+        || conversions::direction(model, id).is_some()
         || matches!(ops::short_name(op), "quantize" | "shape" | "rank" | "stats" | "densify")
         || (op.dialect() != "stablehlo" && !op.regions.is_empty())
         || ops::callees(model, op).next().is_some();
@@ -129,7 +141,7 @@ pub fn verdict(subject: &Subject) -> String {
     } else if !hybrid.is_empty() {
         let weights = labels(&hybrid).replace("hybrid ", "");
         format!(
-            "Dynamic range: {weights} weights and kernels in {}, but every activation is float.",
+            "Dynamic range: {weights} weights in {}, but every activation is float.",
             of_total(&hybrid)
         )
     } else if !reduced.is_empty() {

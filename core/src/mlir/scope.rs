@@ -12,8 +12,7 @@ pub struct Scope<'t> {
     defined: FxHashMap<&'t str, Definition>,
     /// Each name that an open region defined, with the definition that it hides.
     log: Vec<(&'t str, Option<Definition>)>,
-    /// By name, and then by result.
-    undefined: FxHashMap<&'t str, FxHashMap<usize, Forward>>,
+    undefined: FxHashMap<&'t str, Vec<Forward>>,
     pub is_function: bool,
     pub region: OpenRegion<'t>,
 }
@@ -125,7 +124,11 @@ impl<'t> Parser<'t> {
             ),
             None => {}
         }
-        let earlier = self.scope.undefined.get(name).and_then(|uses| uses.get(&index));
+        /// A use that is not found gets a placeholder of its own, which the definition replaces too.
+        const MOST_SEARCHED: usize = 64;
+        let earlier = self.scope.undefined.get(name).and_then(|uses| {
+            uses.iter().rev().take(MOST_SEARCHED).find(|earlier| earlier.index == index)
+        });
         if let Some(placeholder) = earlier.map(|earlier| earlier.placeholder) {
             if let Some(ty) = ty.filter(|_| is_unknown(&self.model[placeholder].ty)) {
                 self.model[placeholder].ty = ty.clone();
@@ -140,11 +143,11 @@ impl<'t> Parser<'t> {
             ..Value::new(ty.cloned().unwrap_or_else(unknown_type))
         });
         if !self.is_defined(name) {
-            self.scope
-                .undefined
-                .entry(name)
-                .or_default()
-                .insert(index, Forward { placeholder, offset, index });
+            self.scope.undefined.entry(name).or_default().push(Forward {
+                placeholder,
+                offset,
+                index,
+            });
         }
         placeholder
     }
@@ -169,7 +172,7 @@ impl<'t> Parser<'t> {
         if self.scope.undefined.is_empty() {
             return;
         }
-        for forward in self.scope.undefined.remove(name).unwrap_or_default().into_values() {
+        for forward in self.scope.undefined.remove(name).unwrap_or_default() {
             match values.get(forward.index) {
                 Some(&value) => _ = self.replacements.insert(forward.placeholder, value),
                 None => self.report(
@@ -237,7 +240,7 @@ impl<'t> Parser<'t> {
             .scope
             .undefined
             .drain()
-            .flat_map(|(name, uses)| uses.into_values().map(move |forward| (name, forward)));
+            .flat_map(|(name, uses)| uses.into_iter().map(move |forward| (name, forward)));
         let mut uses: Vec<_> = uses.collect();
         uses.order_by_key(|(_, forward)| forward.offset);
         uses

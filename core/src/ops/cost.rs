@@ -7,11 +7,6 @@ pub fn multiply_accumulates(model: &Model, op: &Op) -> u64 {
     count(model, op).unwrap_or(0)
 }
 
-/// Of an op with weights: it multiplies by them, and does not only look them up.
-pub fn multiplies(op: &Op) -> bool {
-    !matches!(op.name.as_str(), "tfl.gather" | "tfl.embedding_lookup")
-}
-
 fn count(model: &Model, op: &Op) -> Option<u64> {
     let shape = |index: usize| model[*op.operands.get(index)?].ty.shape();
     let product = |sizes: &[i64]| {
@@ -44,7 +39,18 @@ fn count(model: &Model, op: &Op) -> Option<u64> {
         "tfl.transpose_conv" | "tfl.conv_3d_transpose" => (product(shape(2)?), per_channel(1, -1)?),
         "tfl.batch_matmul" | "tf.BatchMatMulV2" | "tf.MatMul" | "tosa.matmul" | "stablehlo.dot"
         | "mhlo.dot" => {
-            (output()?, size(0, if flag("adj_x") || flag("transpose_a") { -2 } else { -1 })?)
+            let left = size(0, if flag("adj_x") || flag("transpose_a") { -2 } else { -1 });
+            let right = size(1, if flag("adj_y") || flag("transpose_b") { -1 } else { -2 });
+            // Either may be dynamic.
+            (output()?, left.max(right)?)
+        }
+        // In a flatbuffer, the dimensions are fields of their own.
+        "stablehlo.dot_general" if let Some(axes) = op.attr("lhs_contracting_dimensions") => {
+            let sizes = axes.as_ints()?.into_iter().filter_map(|axis| size(0, axis));
+            (output()?, sizes.fold(1, u64::saturating_mul))
+        }
+        "stablehlo.convolution" if text("dimension_numbers").is_none() => {
+            (output()?, per_channel(1, op.int("kernel_output_feature_dimension").unwrap_or(0))?)
         }
         "stablehlo.dot_general" | "mhlo.dot_general" => {
             let axes = text("dot_dimension_numbers")?

@@ -20,6 +20,16 @@ pub fn is_quantizer(op: &Op) -> bool {
         && op.results.len() == 1
 }
 
+/// It picks rows of its weights, and multiplies by none.
+pub fn is_lookup(op: &Op) -> bool {
+    matches!(op.name.as_str(), "tfl.gather" | "tfl.embedding_lookup")
+}
+
+/// Calibration statistics, which pass their operand on.
+pub fn is_statistics(op: &Op) -> bool {
+    matches!(op.name.as_str(), "quantfork.stats" | "quant.stats") && op.operands.len() == 1
+}
+
 /// It keeps its state in variable tensors. `basic_lstm` passes its own on as results.
 pub fn is_recurrent(op: &Op) -> bool {
     ["lstm", "rnn", "svdf"].iter().any(|end| op.name.ends_with(end)) && op.name != "tfl.basic_lstm"

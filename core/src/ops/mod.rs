@@ -10,7 +10,7 @@ mod precision;
 mod version;
 
 pub use builtins::{Builtin, Operand, builtin};
-pub use cost::{multiplies, multiply_accumulates};
+pub use cost::multiply_accumulates;
 pub use device::declared_devices;
 pub use flow::*;
 pub use integer::{IntegerKernel, Scaling, WeightBits, integer_kernel, weight_bits};
@@ -88,9 +88,7 @@ pub const UNSET: &str = "litelens.unset";
 
 /// An op that only changes how a stored weight is encoded.
 fn is_decoder(op: &Op) -> bool {
-    const DECODERS: [&str; 11] = [
-        "quantfork.stats",
-        "quant.stats",
+    const DECODERS: [&str; 9] = [
         DEQUANTIZE,
         "tfl.densify",
         "tfl.quantize",
@@ -101,7 +99,9 @@ fn is_decoder(op: &Op) -> bool {
         "stablehlo.uniform_quantize",
         "stablehlo.uniform_dequantize",
     ];
-    op.operands.len() == 1 && op.results.len() == 1 && DECODERS.contains(&op.name.as_str())
+    op.operands.len() == 1
+        && op.results.len() == 1
+        && (DECODERS.contains(&op.name.as_str()) || is_statistics(op))
 }
 
 /// The constant behind a value, looking through the few ops that decode a stored weight.

@@ -24,7 +24,7 @@ pub use fold::{FloatWeight, float_weight, fold};
 pub use forms::{WeightUse, runs_as, weight_uses};
 pub use kernel::BINS;
 pub(crate) use kernel::ROUNDER;
-pub use model::{Plan, Quantization, quantize};
+pub use model::{Plan, Quantization};
 pub use recipe::*;
 pub use scheme::{Grid, Scheme};
 pub use tasks::{Key, Storage, Task, Use, declaration, declared_type};

@@ -32,21 +32,6 @@ pub struct Quantization {
     pub warnings: Vec<String>,
 }
 
-/// `ranges` are needed if a static rule applies to any op.
-pub fn quantize(
-    model: &Model,
-    recipe: &Recipe,
-    ranges: Option<&Ranges>,
-    progress: &mut dyn FnMut(f32),
-) -> Result<Quantization> {
-    Plan::new(model, recipe, &Scopes::new(model))?.apply(
-        model,
-        ranges,
-        &Encodings::default(),
-        progress,
-    )
-}
-
 impl Plan {
     pub fn new(model: &Model, recipe: &Recipe, scopes: &Scopes) -> Result<Self> {
         let (ops, is_general) = (scopes.ops.clone(), recipe.base() != Mode::Float);
@@ -87,6 +72,7 @@ impl Plan {
         })
     }
 
+    /// `ranges` are needed if a static rule applies to any op.
     pub fn apply(
         &self,
         model: &Model,

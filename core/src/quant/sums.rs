@@ -20,7 +20,7 @@ pub fn length(model: &Model, op: &Op) -> u64 {
         let summed = (first..shape.len()).filter(|&axis| axis != weight.axis);
         Some(summed.map(|axis| shape[axis].unsigned_abs()).fold(1, u64::saturating_mul))
     });
-    lengths.filter(|_| ops::multiplies(op)).max().unwrap_or(0)
+    lengths.filter(|_| !ops::is_lookup(op)).max().unwrap_or(0)
 }
 
 /// The largest sum that any input can make with each channel of a weight.

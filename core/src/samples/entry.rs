@@ -17,7 +17,7 @@ impl Port {
     }
 
     /// Lower is a closer match: one input's tensor can have another's name in the signature.
-    fn rank_of(&self, name: &str) -> Option<usize> {
+    pub fn rank_of(&self, name: &str) -> Option<usize> {
         self.names.iter().position(|own| own == name)
     }
 }

@@ -206,7 +206,7 @@ fn channels(shape: &[i64], expected: usize) -> (usize, usize) {
 }
 
 /// The number of samples in an array, and the shape of each.
-fn fit(array: &[i64], input: Option<&[i64]>) -> Option<(usize, Vec<i64>)> {
+pub fn fit(array: &[i64], input: Option<&[i64]>) -> Option<(usize, Vec<i64>)> {
     let (&count, row) = array.split_first().unwrap_or((&1, &[]));
     let count = usize::try_from(count).ok()?;
     let Some(input) = input else { return Some((count, row.to_vec())) };
@@ -216,8 +216,13 @@ fn fit(array: &[i64], input: Option<&[i64]>) -> Option<(usize, Vec<i64>)> {
     let batched = [&[1], row].concat();
     // Greyscale images are usually saved without their axis of one channel.
     let with_channel = [&batched, &[1][..]].concat();
-    let per_row = [row.to_vec(), batched, with_channel].into_iter().find(|shape| fits(shape));
-    per_row.map(|shape| (count, shape)).or_else(|| fits(array).then(|| (1, array.to_vec())))
+    // One clip for a dynamic length is not many samples of one value.
+    let has_channel = input.last() == Some(&1);
+    let per_row =
+        [(row.to_vec(), true), (batched, input != [DYNAMIC]), (with_channel, has_channel)];
+    let per_row = per_row.into_iter().filter(|form| form.1).map(|(shape, _)| (count, shape));
+    let whole = [array.to_vec(), [&[1], array].concat()].map(|shape| (1, shape));
+    per_row.chain(whole).find(|(_, shape)| fits(shape))
 }
 
 /// Standard normal floats, any stored integer of a quantized type, and zero for other integers,

@@ -4,9 +4,8 @@ use super::by_name;
 use super::npy::{self, Array};
 use super::options::words;
 use crate::diagnostic::{Error, Result};
-use crate::exec::Tensor;
 use crate::ir::{Blob, Model, OpId};
-use crate::{fail, limits, spreadsheet, tflite};
+use crate::{fail, limits, ops, spreadsheet, tflite};
 
 /// A `.npy` file or a text of numbers, in the order of the samples at `paths`, or a table that
 /// names those. Also returns a warning if that order seems wrong.
@@ -105,13 +104,23 @@ pub fn odd_order(names: &[&str]) -> Option<String> {
     ))
 }
 
-/// None unless the output is a class, or a list of each class's score.
-pub fn chosen_class(output: &Tensor) -> Option<u32> {
-    let is_list = output.len() == 1 || output.shape().contains(&output.len());
-    match output.ints() {
-        Ok(&[class]) => u32::try_from(class).ok(),
-        _ => Some(top_class(&output.to_floats().ok().filter(|_| is_list && !output.is_empty())?)),
+/// A single score that comes straight from a layer is a logit. Any other is a probability.
+pub fn threshold(model: &Model, function: OpId) -> f32 {
+    let mut op = model.terminator(function);
+    for _ in 0..limits::NESTING.most {
+        op = op.and_then(|op| model.producer(*op.operands.first()?));
+        match op {
+            Some(op) if ops::is_conversion(op) || ops::shares_scale(op) => {}
+            Some(op)
+                if ops::multiply_accumulates(model, op) > 0
+                    && ops::fused_activation(op).is_none() =>
+            {
+                return 0.0;
+            }
+            _ => break,
+        }
     }
+    0.5
 }
 
 /// The first of the highest scores. A single score is that of class 1 against class 0.

@@ -4,6 +4,7 @@
 mod by_name;
 mod entry;
 mod feed;
+mod files;
 mod labels;
 pub(crate) mod npy;
 mod options;
@@ -11,7 +12,7 @@ mod picture;
 mod report;
 
 pub use entry::{choose, signatures};
-pub use labels::chosen_class;
+pub use files::is_sample_name;
 pub use options::{KEYS, Options, RANDOM_COUNT, parse_numbers};
 pub use picture::Resize;
 pub use report::{Description, short, span_text};
@@ -22,7 +23,7 @@ use crate::ir::{Blob, Model, OpId, Type};
 use crate::{fail, limits, tflite};
 use entry::Port;
 use feed::{Content, Feed, Normalisation};
-use npy::Array;
+use files::read_items;
 use picture::Frame;
 
 /// A file's name and bytes.
@@ -37,6 +38,8 @@ pub struct Samples {
     pub is_random: bool,
     /// One per argument.
     feeds: Vec<Feed>,
+    /// Above this, an output of one score means class 1.
+    threshold: f32,
     notes: Vec<String>,
 }
 
@@ -48,6 +51,7 @@ struct Item {
     path: String,
     /// What an input must be called to get it.
     key: String,
+    is_archived: bool,
     content: Content,
 }
 
@@ -61,16 +65,16 @@ impl Samples {
         let (signature, function) = entry::choose(model, options.signature.as_deref())?;
         let mut ports = entry::ports(model, function);
         set_shapes(&mut ports, options)?;
-        let mut items = Vec::new();
-        for (name, file) in files.iter().filter(|_| options.random.is_none()) {
-            unpack(name, file, None, &mut items).map_err(|error| error.within(name))?;
-        }
+        let (mut items, mut notes) =
+            read_items(if options.random.is_none() { files } else { &[] })?;
+        let others = signatures(model).into_iter().filter(|(_, other)| *other != function);
+        let others: Vec<Port> = others.flat_map(|(_, other)| entry::ports(model, other)).collect();
+        items.retain(|item| item.suits(&ports) || !item.suits(&others));
         let is_labels = |item: &Item| {
             matches!(item.key.as_str(), "labels" | "label")
                 && entry::named(&ports, &item.key).is_none()
         };
         let packed = items.iter().position(is_labels).map(|index| items.remove(index).content);
-        let mut notes = Vec::new();
         let assigned: Vec<Vec<Item>> = match options.random {
             Some(count) => ports.iter().map(|_| vec![Item::random(count)]).collect(),
             None => assign(items, &ports, &mut notes)?,
@@ -104,7 +108,9 @@ impl Samples {
             feeds.push(feed);
         }
         let (is_stateful, is_random) = (options.is_stateful, options.random.is_some());
-        let samples = Self { function, signature, labels, is_stateful, is_random, feeds, notes };
+        let threshold = labels::threshold(model, function);
+        let samples =
+            Self { function, signature, labels, is_stateful, is_random, feeds, threshold, notes };
         samples.check_counts()?;
         Ok(samples)
     }
@@ -152,6 +158,18 @@ impl Samples {
         self.labels.as_ref()?.get(index).copied()
     }
 
+    /// None unless the output is a class, or a list of each class's score.
+    pub fn class_of(&self, output: &Tensor) -> Option<u32> {
+        match (output.ints(), &*output.to_floats().ok()?) {
+            (Ok(&[class]), _) => u32::try_from(class).ok(),
+            (_, &[score]) => Some((score > self.threshold).into()),
+            (_, scores @ [_, ..]) if output.shape().contains(&scores.len()) => {
+                Some(labels::top_class(scores))
+            }
+            _ => None,
+        }
+    }
+
     /// One tensor per argument. For a quantized input, floats are real values and integers are
     /// stored ones.
     pub fn get(&self, index: usize) -> Result<Vec<Tensor>> {
@@ -169,9 +187,24 @@ pub fn inputs(model: &Model, function: OpId) -> Vec<(String, Type)> {
 }
 
 impl Item {
+    /// It has the name of one of these inputs, and its shape too.
+    fn suits(&self, ports: &[Port]) -> bool {
+        let fits = |port: &Port| match &self.content {
+            Content::Array(array) => feed::fit(&array.shape, port.ty.shape()).is_some(),
+            _ => true,
+        };
+        ports.iter().any(|port| port.rank_of(&self.key).is_some() && fits(port))
+    }
+
     fn random(count: usize) -> Self {
         let (path, key) = Default::default();
-        Self { name: "random".into(), path, key, content: Content::Random(count) }
+        Self {
+            name: "random".into(),
+            path,
+            key,
+            is_archived: false,
+            content: Content::Random(count),
+        }
     }
 }
 
@@ -192,38 +225,6 @@ fn set_shapes(ports: &mut [Port], options: &Options) -> Result<()> {
     Ok(())
 }
 
-/// Files are told apart by their content. `archive` names the zip that holds this one.
-fn unpack(name: &str, file: &Blob, archive: Option<&str>, items: &mut Vec<Item>) -> Result<()> {
-    let head = file.head(32)?;
-    let content = if head.starts_with(npy::MAGIC) {
-        Content::Array(Array::open(file)?)
-    } else if image::guess_format(&head).is_ok_and(|format| format.reading_enabled()) {
-        Content::Image(file.clone())
-    } else if archive.is_some() {
-        return Ok(());
-    } else if head.starts_with(b"PK") {
-        let mut members = tflite::bundle::zip_entries(file.clone())?;
-        members.sort_by(|a, b| a.name.cmp(&b.name));
-        let mut held = 0;
-        return members.iter().try_for_each(|member| {
-            let unpacked = member.unpack()?;
-            held += unpacked.in_memory().map_or(0, <[u8]>::len) as u64;
-            limits::UNPACKED_BYTES.check(held)?;
-            unpack(&member.name, &unpacked, Some(name), items).map_err(|e| e.within(&member.name))
-        });
-    } else {
-        fail!("it is not a .npy or .npz file, nor a PNG or JPEG image");
-    };
-    let stem = name.strip_suffix(".npy").unwrap_or(name);
-    let path = name.to_owned();
-    let (name, key) = match archive {
-        Some(archive) => (format!("`{stem}` in {archive}"), stem),
-        None => (name.into(), stem.rsplit(['/', '\\']).next().unwrap_or(stem)),
-    };
-    items.push(Item { name, path, key: key.into(), content });
-    Ok(())
-}
-
 /// By name, and never by position. Only where there is no choice does an item need no name.
 fn assign(items: Vec<Item>, ports: &[Port], notes: &mut Vec<String>) -> Result<Vec<Vec<Item>>> {
     let mut assigned: Vec<Vec<Item>> = ports.iter().map(|_| Vec::new()).collect();
@@ -236,7 +237,7 @@ fn assign(items: Vec<Item>, ports: &[Port], notes: &mut Vec<String>) -> Result<V
         true => ports.len() == 1 || port.ty.shape().and_then(Frame::of).is_some(),
         // Arrays of one archive under different names are different things, not more samples.
         false => {
-            let is_alike = |item: &Item| item.key == rest[0].key || !item.name.starts_with('`');
+            let is_alike = |item: &Item| item.key == rest[0].key || !item.is_archived;
             ports.len() == 1 && rest.iter().all(is_alike)
         }
     };

@@ -4,7 +4,7 @@ use crate::diagnostic::{Error, Result};
 use crate::ir::{Blob, Constant, DYNAMIC, Data, Scalar, Type};
 use crate::limits;
 use image::imageops::{self, FilterType};
-use image::{DynamicImage, ImageDecoder, ImageReader, ImageResult};
+use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult};
 use std::io::Cursor;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -36,6 +36,22 @@ impl Frame {
         Some(Self { height_axis, channels: channels as usize, channels_first })
     }
 
+    /// What [`Self::read`] loses of this image.
+    pub fn loss(self, file: &Blob) -> Option<&'static str> {
+        let is_png = image::guess_format(&file.head(8).ok()?).ok()? == ImageFormat::Png;
+        let image = decode(is_png.then(|| file.to_vec())?.ok()?).ok()?;
+        let color = image.color();
+        if color.bytes_per_pixel() > color.channel_count() {
+            return Some(
+                "has 16 bits, which are scaled to 0 to 255. Save it as .npy to keep its values",
+            );
+        }
+        let is_cut = color.has_alpha()
+            && self.channels < 4
+            && image.into_rgba8().pixels().any(|pixel| pixel[3] < u8::MAX);
+        is_cut.then_some("is partly transparent, but only its colours are read")
+    }
+
     /// The pixels, from 0 to 255. A dynamic height or width is the image's own.
     pub fn read(self, file: &Blob, shape: &[i64], resize: Resize) -> Result<Constant> {
         limits::UNPACKED_BYTES.check(file.len())?;
@@ -54,7 +70,7 @@ impl Frame {
         let resized = imageops::resize(&image.into_rgba8(), width, height, FilterType::Triangle);
         let resized = DynamicImage::ImageRgba8(resized);
         let mut pixels = match self.channels {
-            1 => resized.into_luma8().into_raw(),
+            1 => resized.as_bytes().as_chunks().0.iter().map(luma).collect(),
             3 => resized.into_rgb8().into_raw(),
             _ => resized.into_bytes(),
         };
@@ -64,6 +80,11 @@ impl Frame {
         }
         Ok(Constant { ty, data: Data::Dense(pixels.into()) })
     }
+}
+
+/// Rec. 601's, as in PIL, OpenCV and TensorFlow.
+fn luma(&[red, green, blue, _]: &[u8; 4]) -> u8 {
+    (0.299 * f32::from(red) + 0.587 * f32::from(green) + 0.114 * f32::from(blue)).round() as u8
 }
 
 /// Turned as its EXIF data says, as a viewer shows it.

@@ -2,9 +2,10 @@
 
 use super::Samples;
 use super::feed::{Content, Conversion, Feed, Run};
-use super::picture::Resize;
+use super::picture::{Frame, Resize};
 use crate::diagnostic::Result;
 use crate::ir::Constant;
+use crate::quant::activations::Span;
 
 /// Decoding more would slow the page.
 const SAMPLES_READ: u64 = 8;
@@ -47,13 +48,17 @@ impl Samples {
                 text += &format!("; values from {span}{first}");
                 warnings.extend(doubt(feed, before, after));
             }
+            if let Run { content: Content::Image(file), name, .. } = &feed.runs[0] {
+                let loss =
+                    feed.port.ty.shape().and_then(Frame::of).and_then(|frame| frame.loss(file));
+                warnings.extend(loss.map(|loss| format!("{name} {loss}.")));
+            }
             facts.push((feed.port.name().into(), text));
         }
         Ok(Description { facts, warnings })
     }
 }
 
-type Span = (f32, f32);
 const EMPTY: Span = (f32::INFINITY, f32::NEG_INFINITY);
 
 fn widen(span: Span, constant: &Constant) -> Span {

@@ -20,6 +20,7 @@ mod read_op;
 mod schema;
 mod signature;
 mod sparsity;
+mod state;
 mod table;
 mod tensor;
 mod trailer;
@@ -32,7 +33,7 @@ pub use implied::spelled_out;
 pub use metadata::normalisation;
 pub use names::has_builtin;
 pub use options::INTERMEDIATES;
-pub use parameters::{Blockwise, blockwise};
+pub use parameters::{Blockwise, blockwise, kept_scales};
 pub use read::{operator_count, read};
 pub use schema::has_attribute;
 pub use trailer::{class_names, packed_files};
@@ -54,6 +55,10 @@ pub mod kept {
     /// On the module: fields of the root table that the IR has no other place for.
     pub const MODEL: &str = "litelens.model";
     pub const BUFFER_COUNT: &str = "litelens.buffer_count";
+    /// On the module: the op codes that no op of the file had.
+    pub const SPARE_CODES: &str = "litelens.spare_codes";
+    /// On the module: tells whether the graph is still the one that metadata describes by index.
+    pub const GRAPH_DIGEST: &str = "litelens.graph_digest";
     /// On the module: buffers that no tensor and no metadata entry uses.
     pub const LOOSE_BUFFERS: &str = "litelens.loose_buffers";
     /// On the module: the buffers that lie after the flatbuffer.

@@ -279,7 +279,9 @@ fn missing(op: &Op, field: &Field) -> Result<Option<Attr>> {
         "fused_activation_function" if op.name == names::BASIC_LSTM => {
             from_dialect(field, &"TANH".into()).map(Some)
         }
-        name if op.dialect() == "tfl" && REQUIRED.iter().any(|start| name.starts_with(start)) => {
+        name if op.dialect() == "tfl"
+            && (name == "num" || REQUIRED.iter().any(|start| name.starts_with(start))) =>
+        {
             fail!("it is missing")
         }
         _ => Ok(None),

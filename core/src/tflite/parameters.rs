@@ -103,6 +103,18 @@ pub struct Blockwise {
     pub zero_points: i64,
 }
 
+/// Scales that no type can have, which the runtime takes: a dead channel's zero, an int64 bias's.
+pub fn kept_scales(value: &Value) -> Option<Scales> {
+    let fields = value.extra.get("quantization")?.as_dict()?;
+    let scales: Vec<f64> =
+        fields.get("scale")?.as_list()?.iter().filter_map(Attr::as_number).collect();
+    let mut zero_points = fields.get("zero_point").and_then(Attr::as_ints).unwrap_or_default();
+    zero_points.resize(scales.len(), zero_points.first().copied().unwrap_or(0));
+    let axis = fields.int("quantized_dimension").filter(|_| value.ty.rank() != Some(1));
+    let granularity = Granularity::Axis(usize::try_from(axis.unwrap_or(0)).ok()?);
+    Some(Scales { granularity, scales, zero_points })
+}
+
 pub fn blockwise(value: &Value) -> Option<Blockwise> {
     let details = value.extra.get("quantization")?.as_dict()?.get("details")?.as_dict()?;
     let fields = details.get("BlockwiseQuantization")?.as_dict()?;

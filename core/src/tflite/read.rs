@@ -6,6 +6,7 @@ use super::read_op::OpCode;
 use super::table::{Flatbuffer, Table};
 use super::{dialect, kept, names, signature, tensor};
 use crate::diagnostic::{Diagnostic, Error, Result, Severity};
+use crate::edit::INDEXED_METADATA;
 use crate::ir::*;
 use crate::limits;
 use rustc_hash::FxHashSet;
@@ -45,6 +46,19 @@ pub fn read(file: Blob) -> Result<(Model, Vec<Diagnostic>)> {
         attributes.set(dialect::DESCRIPTION, description);
     }
     read_metadata(&mut context, &fields, &mut attributes)?;
+    let spare: Vec<i64> = (0..)
+        .zip(&context.codes)
+        .filter(|(_, code)| !code.is_used.get())
+        .map(|(index, _)| index)
+        .collect();
+    if !spare.is_empty() {
+        attributes.set(kept::SPARE_CODES, Attr::ints(spare, Scalar::I32));
+    }
+    let metadata = attributes.get(dialect::METADATA).and_then(Attr::as_dict);
+    if metadata.is_some_and(|all| INDEXED_METADATA.iter().any(|name| all.get(name).is_some())) {
+        let digest = super::metadata::graph_digest(&context.model, &functions);
+        attributes.set(kept::GRAPH_DIGEST, Attr::int(digest, Scalar::I64));
+    }
     signature::annotate(&mut context.model, &functions, &mut fields, &mut attributes);
     attributes.set(kept::MODEL, Attr::Dict(fields));
     read_trailer(&mut context, &mut attributes)?;
@@ -82,7 +96,7 @@ fn read_codes(root: Table) -> Result<Vec<OpCode>> {
         let custom_name =
             table.text("custom_code")?.filter(|_| name == crate::ops::CUSTOM).unwrap_or_default();
         let is_repeated = !seen.insert(Name::from(format!("{name} {version} {custom_name}")));
-        Ok(OpCode { name, custom, version, is_repeated })
+        Ok(OpCode { name, custom, version, is_repeated, is_used: false.into() })
     };
     root.tables("operator_codes")?.iter().map(read).collect()
 }

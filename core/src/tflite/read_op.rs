@@ -7,6 +7,7 @@ use super::{kept, names};
 use crate::diagnostic::Result;
 use crate::ir::*;
 use crate::{fail, ops};
+use std::cell::Cell;
 
 pub struct OpCode {
     pub name: Name,
@@ -14,6 +15,7 @@ pub struct OpCode {
     pub version: i64,
     /// An earlier entry says the same.
     pub is_repeated: bool,
+    pub is_used: Cell<bool>,
 }
 
 /// An op's name, properties and attributes.
@@ -46,6 +48,7 @@ fn decode(context: &mut Context, mut op: Op, table: Table, type_of: TypeOf) -> R
         fail!("it uses op code {code_index}, but the model has {}", context.codes.len());
     };
     op.name = code.name.clone();
+    code.is_used.set(true);
     let intermediates = table.ints("intermediates")?.into_iter().filter(|&tensor| tensor != -1);
     let intermediates: Vec<Type> = intermediates.map(type_of).collect::<Result<_>>()?;
     let model = &mut context.model;

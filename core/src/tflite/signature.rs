@@ -119,6 +119,7 @@ pub fn implied(
 }
 
 /// The kept tables with their tensors renumbered, if they still say what the attributes do.
+/// `renumber` gives None for a tensor that is no longer an input or an output.
 pub fn reconcile(
     kept: &Attr,
     implied: &Attr,

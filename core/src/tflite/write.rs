@@ -6,8 +6,9 @@ use super::trailer::Trailer;
 use super::write_graph::{self, Subgraph};
 use super::{dialect, kept, read, signature};
 use crate::diagnostic::{Error, Result};
+use crate::edit::INDEXED_METADATA;
 use crate::ir::*;
-use crate::{fail, limits};
+use crate::{fail, limits, ops};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::io::{Read, Write};
 
@@ -23,6 +24,8 @@ pub struct Shared<'m> {
     codes: Vec<Attributes>,
     code_index: FxHashMap<(i64, Vec<u8>, i64), usize>,
     buffers: Vec<Option<Blob>>,
+    /// By buffer, the others that hold what edits have made of its data.
+    variants: FxHashMap<usize, Vec<usize>>,
 }
 
 impl Shared<'_> {
@@ -34,8 +37,7 @@ impl Shared<'_> {
         custom: Option<&Attr>,
         version: i64,
     ) -> usize {
-        let name = if let Some(Attr::Str(name)) = custom { name.to_vec() } else { Vec::new() };
-        let key = (code, name, version);
+        let key = (code, custom_name(custom), version);
         if let Some(wanted) = wanted
             .filter(|&wanted| self.codes.get(wanted).is_some_and(|code| code_key(code) == key))
         {
@@ -60,15 +62,48 @@ impl Shared<'_> {
         {
             return index;
         }
+        const MOST_COMPARED: usize = 8;
+        let index = self.buffers.len();
+        if let Some(variants) = wanted.map(|wanted| self.variants.entry(wanted).or_default()) {
+            let mut latest = variants.iter().rev().take(MOST_COMPARED);
+            if let Some(&same) = latest.find(|&&other| self.buffers[other].as_ref() == Some(&data))
+            {
+                return same;
+            }
+            variants.push(index);
+        }
         self.buffers.push(Some(data));
-        self.buffers.len() - 1
+        index
     }
+}
+
+fn custom_name(custom: Option<&Attr>) -> Vec<u8> {
+    if let Some(Attr::Str(name)) = custom { name.to_vec() } else { Vec::new() }
+}
+
+/// The file's op codes, less those that edits have left unused. LiteRT refuses a model with a code
+/// that it lacks, whether or not an op has it.
+fn codes_in_use(model: &Model, module: OpId, fields: &Attributes) -> Vec<Attributes> {
+    let mut used = FxHashSet::default();
+    for op in model.descendants(module, |_| true).into_iter().map(|op| &model[op]) {
+        if !ops::is_constant(op)
+            && let Some(code) = super::names::op_code(&op.name)
+        {
+            let custom = op.attr("custom_code").filter(|_| op.name == ops::CUSTOM);
+            used.insert((code, custom_name(custom), ops::version(model, op)));
+        }
+    }
+    let spare = model[module].attr(kept::SPARE_CODES).and_then(Attr::as_ints).unwrap_or_default();
+    let codes = (0..).zip(fields.get("operator_codes").into_iter().flat_map(Attr::dicts));
+    let is_kept =
+        |index, code| spare.binary_search(&index).is_ok() || used.contains(&code_key(code));
+    codes.filter(|&(index, code)| is_kept(index, code)).map(|(_, code)| code.clone()).collect()
 }
 
 fn code_key(fields: &Attributes) -> (i64, Vec<u8>, i64) {
     let (code, version) = (read::builtin_code(fields), fields.int("version").unwrap_or(1));
     match fields.get("custom_code") {
-        Some(Attr::Str(custom)) if super::names::op_name(code) == crate::ops::CUSTOM => {
+        Some(Attr::Str(custom)) if super::names::op_name(code) == ops::CUSTOM => {
             (code, custom.to_vec(), version)
         }
         _ => (code, Vec::new(), version),
@@ -92,14 +127,14 @@ pub fn written_size(model: &Model, module: OpId) -> Result<u64> {
 }
 
 fn lay_out(model: &Model, module: OpId) -> Result<Pieces> {
+    let model = &*super::state::marked(model)?;
     let attributes = &model[module].attributes;
     let mut fields =
         attributes.get(kept::MODEL).and_then(Attr::as_dict).cloned().unwrap_or_default();
     let functions = functions(model, module, attributes.get(kept::MODEL).is_some())?;
     let buffer_count = attributes.int(kept::BUFFER_COUNT).unwrap_or(1);
     limits::BUFFERS.check(buffer_count)?;
-    let codes: Vec<Attributes> =
-        fields.get("operator_codes").into_iter().flat_map(Attr::dicts).cloned().collect();
+    let codes = codes_in_use(model, module, &fields);
     let mut shared = Shared {
         model,
         builder: Builder::default(),
@@ -117,6 +152,7 @@ fn lay_out(model: &Model, module: OpId) -> Result<Pieces> {
             .map(|(index, code)| (code_key(code), index))
             .collect(),
         codes,
+        variants: FxHashMap::default(),
         buffers: vec![None; buffer_count.max(1) as usize],
     };
     for loose in attributes.get(kept::LOOSE_BUFFERS).into_iter().flat_map(Attr::dicts) {
@@ -134,7 +170,17 @@ fn lay_out(model: &Model, module: OpId) -> Result<Pieces> {
     let implied = signature::implied(model, &functions, &|subgraph, value| {
         subgraphs[subgraph].tensor_of(model, value)
     });
-    let renumber = |subgraph: usize, tensor: i64| subgraphs.get(subgraph)?.renumber(tensor);
+    let ends = |subgraph: &Subgraph| {
+        let sides = ["inputs", "outputs"].map(|side| subgraph.fields.get(side)?.as_ints());
+        sides.into_iter().flatten().flatten().collect()
+    };
+    let ends: Vec<FxHashSet<i64>> = subgraphs.iter().map(ends).collect();
+    let renumber = |subgraph: usize, tensor: i64| {
+        subgraphs
+            .get(subgraph)?
+            .renumber(tensor)
+            .filter(|&new| ends[subgraph].contains(&(new as i64)))
+    };
     let signatures = fields
         .get(signature::FIELD)
         .and_then(|kept| signature::reconcile(kept, &implied, &renumber))
@@ -144,6 +190,10 @@ fn lay_out(model: &Model, module: OpId) -> Result<Pieces> {
     }
     let mut metadata =
         attributes.get(dialect::METADATA).and_then(Attr::as_dict).cloned().unwrap_or_default();
+    let digest = attributes.int(kept::GRAPH_DIGEST);
+    if digest.is_some_and(|digest| digest != super::metadata::graph_digest(model, &functions)) {
+        INDEXED_METADATA.iter().for_each(|name| _ = metadata.remove(name));
+    }
     if subgraphs.iter().any(|subgraph| !subgraph.control_edges.is_empty()) {
         metadata.set("model_control_dependencies", control_dependencies(&subgraphs));
     }

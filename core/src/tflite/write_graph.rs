@@ -6,8 +6,9 @@ use super::write::Shared;
 use super::write_tensor::write_tensor;
 use super::{kept, names, options, parameters, tensor, trailer};
 use crate::diagnostic::{Error, Result};
+use crate::fail;
 use crate::ir::*;
-use crate::{fail, ops};
+use crate::ops::{self, is_statistics};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::fmt::Arguments;
 
@@ -64,12 +65,7 @@ impl Subgraph {
     }
 }
 
-/// Calibration statistics become the `min` and `max` of their operand's tensor.
-fn is_statistics(op: &Op) -> bool {
-    matches!(op.name.as_str(), "quantfork.stats" | "quant.stats") && op.operands.len() == 1
-}
-
-/// The value whose tensor `value` shares.
+/// The value whose tensor `value` shares. Statistics become that tensor's `min` and `max`.
 fn source(model: &Model, value: ValueId) -> ValueId {
     let value = ops::origin(model, value);
     model

@@ -12,16 +12,10 @@ const HEAD_BYTES: u64 = 1024;
 /// The models in a bundle, or None if the file is not one.
 pub fn bundle_members(file: &Blob) -> Result<Option<Vec<Member>>> {
     let head = file.head(HEAD_BYTES)?;
-    // MediaPipe pads the start of a zip, so that the models in it are aligned.
-    let is_zip = head
-        .iter()
-        .position(|&byte| byte != 0)
-        .is_some_and(|start| start < 16 && head[start..].starts_with(b"PK\x03\x04"));
     let members = match () {
-        _ if is_tflite(&head) => return Ok(None),
-        _ if is_zip => bundle::zip_members(file.clone())?,
+        _ if !is_bundle(&head) => return Ok(None),
         _ if head.starts_with(bundle::LITERTLM_MAGIC) => bundle::litertlm_members(file.clone())?,
-        _ => return Ok(None),
+        _ => bundle::zip_members(file.clone())?,
     };
     if members.is_empty() {
         fail!("this is an archive, but it holds no TFLite model");
@@ -29,13 +23,22 @@ pub fn bundle_members(file: &Blob) -> Result<Option<Vec<Member>>> {
     Ok(Some(members))
 }
 
-/// Roughly the least memory that opening the model takes. It costs only a few reads to tell.
-pub fn opening_bytes(file: &Blob) -> Result<u64> {
+/// Roughly the least memory that opening the model takes, or None for a bundle. It costs only a few
+/// reads to tell.
+pub fn opening_bytes(file: &Blob) -> Result<Option<u64>> {
     const BYTES_PER_OP: u64 = 800;
-    Ok(match is_tflite(&file.head(HEAD_BYTES)?) {
+    let head = file.head(HEAD_BYTES)?;
+    Ok((!is_bundle(&head)).then(|| match is_tflite(&head) {
         true => tflite::operator_count(file.clone()).map_or(0, |count| count as u64 * BYTES_PER_OP),
         false => file.len(),
-    })
+    }))
+}
+
+fn is_bundle(head: &[u8]) -> bool {
+    // MediaPipe pads the start of a zip, so that the models in it are aligned.
+    let start = head.iter().position(|&byte| byte != 0).filter(|&start| start < 16);
+    let is_zip = start.is_some_and(|start| head[start..].starts_with(b"PK\x03\x04"));
+    !is_tflite(head) && (is_zip || head.starts_with(bundle::LITERTLM_MAGIC))
 }
 
 fn is_tflite(head: &[u8]) -> bool {

@@ -134,10 +134,14 @@ impl Debug {
         let written = self.write(console, workspace, &setup.with(fixes), &all)?;
         let facts = Block::Facts(samples.describe()?.facts);
         console.print(&report.listing(improved.as_ref()), || {
+            let mut cards = report.cards(None);
+            if report.culprit().is_none() && !cards.is_empty() {
+                cards.insert(0, Block::heading("Where the remaining error comes from"));
+            }
             let mut blocks = [
                 vec![facts],
                 report.summary(),
-                report.cards(None),
+                cards,
                 report.fp16_check(None),
                 report.table(LAYERS_SHOWN, None),
             ]

@@ -5,7 +5,7 @@ use crate::files;
 use clap::Args;
 use litelens::diagnostic::{Error, Result};
 use litelens::panel::Settings;
-use litelens::samples::{File, Options, RANDOM_COUNT, Samples};
+use litelens::samples::{File, Options, RANDOM_COUNT, Samples, is_sample_name};
 use litelens::workspace::Workspace;
 use std::path::{Path, PathBuf};
 
@@ -92,17 +92,21 @@ impl Sampling {
     }
 }
 
-/// A file, or the samples in a folder by name.
+/// A file, or the samples in a folder by name. A folder with none may have one folder per class.
 fn list(path: &Path) -> Result<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path.into()]);
     }
-    let is_sample = |path: &PathBuf| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        let endings = [".npy", ".npz", ".png", ".jpg", ".jpeg"];
-        !name.starts_with('.') && endings.iter().any(|ending| name.ends_with(ending))
+    let entries = |folder: &Path| {
+        folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()
     };
-    let mut paths = path.read_dir()?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    let is_sample =
+        |path: &PathBuf| is_sample_name(&path.file_name().unwrap_or_default().to_string_lossy());
+    let mut paths = entries(path)?;
+    if !paths.iter().any(is_sample) {
+        paths.retain(|path| path.is_dir());
+        paths = paths.iter().map(|folder| entries(folder)).collect::<Result<Vec<_>>>()?.concat();
+    }
     paths.retain(is_sample);
     paths.sort();
     if paths.is_empty() {

@@ -167,7 +167,14 @@ impl<'d> Draft<'d> {
                 .is_some_and(|scales| scales.granularity == Granularity::Tensor)
         });
         let is_spellable = shape.iter().all(|&size| size != 0 && size <= i32::MAX.into());
-        if !is_per_tensor || !is_spellable || shape.iter().filter(|&&size| size < 0).count() > 1 {
+        // LiteRT's reshape would copy the stored values as if they were all of them.
+        let is_sparse = ops::constant(self.editor, value)
+            .is_some_and(|found| matches!(found.data, Data::Sparse(..)));
+        if !is_per_tensor
+            || is_sparse
+            || !is_spellable
+            || shape.iter().filter(|&&size| size < 0).count() > 1
+        {
             return None;
         }
         let sizes = self.ints(shape);

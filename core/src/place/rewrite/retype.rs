@@ -36,6 +36,12 @@ pub fn in_float(draft: &mut Draft, op: &Op) -> Option<Vec<ValueId>> {
         |ty: Type| if ty.quantized().is_some() { ty.with_element(Scalar::F32.into()) } else { ty };
     let operand = |&value: &ValueId| {
         let ty = draft.ty(value);
+        if is_wide_bias(draft.editor, op, value) {
+            let scales = crate::tflite::kept_scales(&draft.editor[value]);
+            let data = Dequantized::new(ops::constant(draft.editor, value)?, &scales?)?;
+            let ty = ty.with_element(Scalar::F32.into());
+            return Some(draft.constant(ty, Data::Dense(Blob::new(Arc::new(data)))));
+        }
         let Some(quantized) = ty.quantized() else { return Some(value) };
         let (scales, bits) = (quantized.scales.as_ref()?, quantized.storage.bits());
         match ops::constant(draft.editor, value).filter(|found| found.has_values()) {
@@ -66,6 +72,14 @@ pub fn in_float(draft: &mut Draft, op: &Op) -> Option<Vec<ValueId>> {
         None => value,
     };
     Some(results.into_iter().zip(types).map(restore).collect())
+}
+
+/// A file's int64 bias has scales, but no quantized type.
+fn is_wide_bias(model: &Model, op: &Op, value: ValueId) -> bool {
+    let mut roles = ops::builtin(&op.name).operands.iter().zip(&op.operands);
+    model[value].ty.storage() == Some(Scalar::I64)
+        && model[value].ty.quantized().is_none()
+        && roles.any(|(operand, &at)| operand.role == "bias" && at == value)
 }
 
 /// The float op that a QUANTIZE reads, if every float that it reads was int8 just before.

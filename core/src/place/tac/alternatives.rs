@@ -37,11 +37,20 @@ pub fn in_float(editor: &mut Editor, ops: &[OpId]) -> Vec<OpId> {
         };
         let ends =
             replacement.ops.iter().map(|&new| &editor[new]).filter(|op| op.name == ops::QUANTIZE);
+        let ends = ends.filter(|quantize| !range_is_activation(editor, id, quantize.results[0]));
         twins.extend(ends.map(|quantize| (quantize.results[0], quantize.operands[0])));
         release_labels(editor, id);
         converted.extend(replacement.ops);
     }
     converted
+}
+
+/// Converters drop a ReLU where the result's range clips as it would, so that rounding must stay.
+fn range_is_activation(model: &Model, op: OpId, result: ValueId) -> bool {
+    let starts_at_zero = model[result].ty.quantized().is_some_and(|quantized| {
+        quantized.scales.as_ref().is_some_and(|scales| scales.zero_points == [quantized.range.0])
+    });
+    starts_at_zero && model[op].text("fused_activation_function") == Some("NONE")
 }
 
 /// The CPU takes whatever it is given.

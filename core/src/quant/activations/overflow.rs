@@ -4,7 +4,7 @@ use super::ranges::{Parameters, Ranges};
 use super::select::Step;
 use crate::edit::Editor;
 use crate::format::count;
-use crate::ir::{Model, Op, ValueId};
+use crate::ir::{DYNAMIC, Model, Op, ValueId};
 use crate::ops::{self, Scaling};
 use crate::quant::sums;
 use crate::quant::{Encodings, float_weight, weight_uses};
@@ -38,11 +38,20 @@ pub fn check(
         None => Ok(()),
     };
     let most_averaged = if bits == 8 { MOST_AVERAGED_INT8 } else { MOST_AVERAGED_INT16 };
-    let row = || Some(model[*op.operands.first()?].ty.shape()?.last()?.unsigned_abs());
+    let row =
+        || Some(span_of(model, op, ranges, [*model[*op.operands.first()?].ty.shape()?.last()?]));
     match (op.name.as_str(), bits) {
         ("tfl.mean", _) => {
-            at_most(averaged(model, op, true).filter(|_| bits == 8), LONGEST_INT8_ROW)?;
-            at_most(averaged(model, op, false), most_averaged)
+            let count =
+                |only_last| Some(span_of(model, op, ranges, averaged(model, op, only_last)?));
+            if bits > 8 && averaged(model, op, false).is_some_and(|sizes| sizes.contains(&DYNAMIC))
+            {
+                return Err(
+                    "it adds up a dynamic number of values, which can overflow in int16".into()
+                );
+            }
+            at_most(count(true).filter(|_| bits == 8), LONGEST_INT8_ROW)?;
+            at_most(count(false), most_averaged)
         }
         ("tfl.average_pool_2d", _) => {
             let window = op.int("filter_height").zip(op.int("filter_width"));
@@ -120,8 +129,8 @@ fn largest_sum_seen(
     Some(f64::from(max.max(-min)) / (scale(left)? * scale(right)?))
 }
 
-/// How many values a mean adds up: in all, or only along its input's last axes.
-fn averaged(model: &Model, mean: &Op, only_last: bool) -> Option<u64> {
+/// The sizes that a mean adds up along: all, or only its input's last ones.
+fn averaged(model: &Model, mean: &Op, only_last: bool) -> Option<Vec<i64>> {
     let &[input, axes] = &*mean.operands else { return None };
     let shape = model[input].ty.shape()?;
     let axes = ops::constant(model, axes)?.numbers(0, 2 * shape.len() as u64).ok()?;
@@ -129,6 +138,17 @@ fn averaged(model: &Model, mean: &Op, only_last: bool) -> Option<u64> {
         axes.contains(&(axis as f64)) || axes.contains(&(axis as f64 - shape.len() as f64))
     };
     let reduced = (0..shape.len()).rev().take_while(|axis| !only_last || is_reduced(axis));
-    let sizes = reduced.filter(is_reduced).map(|axis| shape[axis].unsigned_abs());
-    Some(sizes.fold(1, u64::saturating_mul))
+    Some(reduced.filter(is_reduced).map(|axis| shape[axis]).collect())
+}
+
+/// How many values lie along axes of the op's input with these sizes. Dynamic ones count as the
+/// largest that the samples gave, with room for larger inputs.
+fn span_of(model: &Model, op: &Op, ranges: &Ranges, sizes: impl AsRef<[i64]>) -> u64 {
+    const HEADROOM: u64 = 4;
+    let known =
+        |sizes: &[i64]| sizes.iter().map(|size| size.unsigned_abs()).fold(1, u64::saturating_mul);
+    let (input, sizes) = (op.operands[0], sizes.as_ref());
+    let seen = ranges.values.get(&input).filter(|_| sizes.contains(&DYNAMIC));
+    let fixed = known(model[input].ty.shape().unwrap_or_default()).max(1);
+    known(sizes).saturating_mul(seen.map_or(1, |seen| HEADROOM * (seen.elements / fixed).max(1)))
 }

@@ -16,6 +16,8 @@ pub struct Range {
     /// The user gave `chosen`, so it holds for any number of bits.
     pub is_given: bool,
     pub is_finite: bool,
+    /// The most that one sample gave the tensor.
+    pub elements: u64,
 }
 
 /// The type of a model's float inputs and outputs after quantizing.
@@ -53,7 +55,7 @@ pub fn signed(bits: u32) -> Scalar {
 
 impl Range {
     pub fn of(seen: Span) -> Self {
-        Self { seen, chosen: seen, is_given: false, is_finite: true }
+        Self { seen, chosen: seen, is_given: false, is_finite: true, elements: 0 }
     }
 
     pub fn covered(&self, bits: u32) -> Span {

@@ -1,12 +1,12 @@
 //! Decides which ops get integer kernels, and says why the others do not.
 
-use super::ranges::{Ranges, Span};
+use super::ranges::{Range, Ranges, Span};
 use super::{indices, overflow, recurrent};
 use crate::diagnostic::Result;
 use crate::edit::Editor;
 use crate::ir::{Model, Op, OpId, ValueId};
 use crate::ops::{self, Scaling, is_f32};
-use crate::quant::{Activations, Encoding, Encodings, float_weight};
+use crate::quant::{Activations, Encoding, Encodings, float_weight, weight_uses};
 use crate::tflite::kept;
 use petgraph::unionfind::UnionFind;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -58,6 +58,7 @@ impl Selection {
             rewrites.filter_map(|value| Some(value.slot?.tensor)).collect();
         let mut selection = Self { steps: FxHashMap::default(), left_float: Vec::new(), readers };
         let indexing = indices::index_arithmetic(model, all);
+        let masking = masked_softmaxes(model, all, ranges);
         for &(id, weights, activations) in asked {
             let op = &model[id];
             if ops::is_conversion(op)
@@ -73,6 +74,10 @@ impl Selection {
                 true => Err("several ops write to its result's tensor".into()),
                 false if indexing.contains(&id) => {
                     Err("it works out an index or a size, which must be exact".into())
+                }
+                false if masking.contains(&id) => {
+                    Err("it masks a softmax's input, which would leave the other values no steps"
+                        .into())
                 }
                 false => selection.judge(model, id, (weights, activations), ranges, encodings),
             };
@@ -188,7 +193,7 @@ impl Selection {
         let (mut by_float, mut by_integer) = (FxHashSet::default(), FxHashSet::default());
         for &id in &movers {
             // Quantizing a table makes the file smaller.
-            let holds_table = crate::quant::weight_uses(model, &model[id]).next().is_some();
+            let holds_table = weight_uses(model, &model[id]).next().is_some();
             by_integer.extend(holds_table.then_some(islands[id.index()]));
             for other in neighbours(id).filter(|other| !moves(other)) {
                 let side =
@@ -204,6 +209,29 @@ impl Selection {
             }
         }
     }
+}
+
+/// Each softmax whose input is pushed far below zero in places, as by BERT's -10000, and the ops
+/// before it that hold such values.
+fn masked_softmaxes(model: &Model, all: &[OpId], ranges: &Ranges) -> FxHashSet<OpId> {
+    const LEAST_DEPTH: f32 = 1000.0;
+    const LEAST_RATIO: f32 = 16.0;
+    let is_masked = |value: &&ValueId| {
+        ranges.values.get(value).is_some_and(|Range { seen: (min, max), is_given, .. }| {
+            !is_given && -min >= LEAST_DEPTH.max(LEAST_RATIO * max)
+        })
+    };
+    let masked_operands = |id: OpId| model[id].operands.iter().filter(is_masked);
+    let is_start =
+        |&id: &OpId| model[id].name.ends_with("softmax") && masked_operands(id).next().is_some();
+    let (mut found, mut pending) =
+        (FxHashSet::default(), Vec::from_iter(all.iter().copied().filter(is_start)));
+    while let Some(id) = pending.pop() {
+        if weight_uses(model, &model[id]).next().is_none() && found.insert(id) {
+            pending.extend(masked_operands(id).filter_map(|&value| model[value].producer));
+        }
+    }
+    found
 }
 
 fn check_range(ranges: &Ranges, value: ValueId) -> Result<(), String> {

@@ -2,7 +2,7 @@
 
 use super::words::{button, describe_fixes, figures, fix_flags, quality};
 use super::{Effect, Improved, Measured, Ranked};
-use crate::accuracy::{Diagnosis, EXACT_DB, Evidence, Fix, Layer, NOTABLE_DB, Remedy};
+use crate::accuracy::{Cause, Diagnosis, EXACT_DB, Evidence, Fix, Layer, NOTABLE_DB, Remedy};
 use crate::format::counted;
 use crate::ir::OpId;
 use crate::panel::{Action, Block, Column, Control, Row, Table, Tone};
@@ -55,7 +55,8 @@ impl<'r> Reporter<'r> {
     }
 
     fn is_notable(layer: &Layer) -> bool {
-        layer.cause.is_some() && layer.recovery_db.is_none_or(|db| db >= NOTABLE_DB)
+        let gains = layer.recovery_db.is_none_or(|db| db >= NOTABLE_DB);
+        layer.cause.as_ref().is_some_and(|cause| gains || cause.code == Cause::OVERFLOW)
     }
 
     /// The worst layer's fix, if it is worth making.

@@ -30,6 +30,10 @@ impl Writer<'_> {
             0 if before.blockers == 0 => {
                 Block::text(Tone::Plain, format!("None is needed: {device} refuses no op."))
             }
+            0 if workspace.model.values.iter().any(|value| value.ty.element_count().is_none()) => Block::text(
+                Tone::Plain,
+                "No rewrite lowers the estimated time. Most need fixed shapes, so a model that is converted with a fixed batch may have more.",
+            ),
             0 => Block::text(Tone::Plain, "No rewrite lowers the estimated time."),
             changed => Block::text(
                 Tone::Verdict,

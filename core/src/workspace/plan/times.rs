@@ -14,12 +14,15 @@ struct Columns {
     kind: usize,
     time: usize,
     name: usize,
+    /// How many times in one run.
+    calls: Option<usize>,
 }
 
 impl Columns {
     fn of(header: &Row) -> Option<Self> {
         let find = |title| column(header, title);
-        Some(Self { kind: find("node type")?, time: find("avg ms")?, name: find("name")? })
+        let calls = find("times called");
+        Some(Self { kind: find("node type")?, time: find("avg ms")?, name: find("name")?, calls })
     }
 
     /// An op is named `[outputs]:index`. Its outputs' names can hold the file's delimiter.
@@ -80,10 +83,16 @@ impl Workspace {
                     None => by_output.get(&(output, index)),
                 }
                 && is_kind(&self.model[op], row.cell(columns.kind))
+                // Its time is that of its subgraphs, which have tables of their own.
+                && ops::callees(&self.model, &self.model[op]).next().is_none()
             {
+                let calls = columns.calls.and_then(|at| row.cell(at).parse::<u32>().ok());
+                let calls = f64::from(calls.unwrap_or(1).max(1));
                 let is_time = is_number(row.cell(columns.time));
                 match is_time.then(|| sheet.number(row, columns.time)).transpose()?.flatten() {
-                    Some(milliseconds @ 0.0..1e9) => measured.insert(op, 1e3 * milliseconds),
+                    Some(milliseconds @ 0.0..1e9) => {
+                        measured.insert(op, 1e3 * milliseconds * calls)
+                    }
                     _ => return Err(row.fault(columns.time, "is not a time")),
                 };
             }

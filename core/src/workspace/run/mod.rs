@@ -10,7 +10,7 @@ use crate::diagnostic::{Error, Result};
 use crate::exec::{Failure, Options, Outcome, Program, Session, Tensor};
 use crate::ir::{OpId, ValueId};
 use crate::panel::Progress;
-use crate::samples::{Samples, chosen_class};
+use crate::samples::Samples;
 use crate::{fail, limits, ops};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -143,7 +143,7 @@ impl Workspace {
                 .labels
                 .as_ref()
                 .zip(scores)
-                .and_then(|(labels, scores)| correct(&scores.2, labels)),
+                .and_then(|(labels, scores)| correct(samples, &scores.2, labels)),
             errors,
         };
         Ok(Results { workspace: self, arrays, dequantize: request.dequantize, report })
@@ -168,7 +168,7 @@ impl Workspace {
     }
 }
 
-fn correct(outputs: &[Tensor], labels: &[u32]) -> Option<usize> {
-    let is_right = |(output, &label)| Some(usize::from(chosen_class(output)? == label));
+fn correct(samples: &Samples, outputs: &[Tensor], labels: &[u32]) -> Option<usize> {
+    let is_right = |(output, &label)| Some(usize::from(samples.class_of(output)? == label));
     outputs.iter().zip(labels).map(is_right).sum()
 }
