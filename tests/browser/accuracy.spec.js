@@ -118,7 +118,7 @@ test("samples show their range, and mistakes in them are named", async ({ lens }
   await expect(lens.panel).toContainText("as given; values from 0 to 1");
   await lens.panel.getByLabel("Std").fill("255");
   await lens.panel.getByLabel("Std").press("Enter");
-  await expect(lens.panel).toContainText(/\/ 255: 0 to 0.00392.*may be normalised twice/s);
+  await expect(lens.panel).toContainText(/\/ 255; values from 0 to 0.00392.*may be normalised twice/s);
   expect((await lens.download("Download this model's outputs")).includes("head/scores.npy")).toBe(true);
 });
 

@@ -59,7 +59,8 @@ def test_a_file_can_be_converted_onto_itself(tmp_path):
 def test_render_writes_the_graph_and_its_legend(tmp_path):
     litelens("render", SAMPLES / "tac-placement.mlir", "-o", tmp_path / "graph.svg")
     texts = [node.text for node in ElementTree.parse(tmp_path / "graph.svg").findall(".//{*}text")]
-    assert {"GPU  6", "CPU  4", "hybrid int8", "fully_connected", "1×16×16×8"} <= set(texts)  # noqa: RUF001
+    assert {"GPU: 6 ops", "CPU: 4 ops", "hybrid int8", "fully_connected"} <= set(texts)
+    assert "1×16×16×8" in texts  # noqa: RUF001
 
 
 def task_bundle(path):

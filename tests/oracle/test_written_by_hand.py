@@ -163,9 +163,8 @@ def test_real_models_without_our_attributes(name, tmp_path):
     """What is left is the text that TensorFlow would print."""
     source = CORPUS / f"tflite/real/{name}.tflite"
     text = convert(source, tmp_path / "model.mlir").read_text()
-    value = (
-        r"(?:\[(?:[^][]|\[[^][]*\])*\]|\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*\}|#tfl<[^>]*>|[^,}]*)"
-    )
+    listed, braced = r"\[(?:[^][]|\[[^][]*\])*\]", r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*\}"
+    value = rf"(?:{listed}|{braced}|(?:#tfl|array)<[^>]*>|[^,}}]*)"
     text = re.sub(rf"litelens\.\w+(?: = {value})?(, )?", "", text).replace(", }", "}")
     assert "litelens" not in text
     (tmp_path / "model.mlir").write_text(text)
