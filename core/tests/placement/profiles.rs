@@ -293,7 +293,7 @@ fn measured_times_replace_estimates() {
         load(3, file.replace("1.25", "fast")),
         Err("t.csv: line 4: `fast` is not a time".into())
     );
-    assert_eq!(load(7, file.replace("0, 1, [", "0, 3, [")).unwrap()[0], 3750.0, "in a loop");
+    assert_eq!(load(7, file.replace("0, 1, [", "0, 3.0, [")).unwrap()[0], 3750.0, "in a loop");
     // The console has tabs, and once had a start time. Only loading may touch another subgraph.
     let console = |title: &str| {
         let header = "\t  [node type]\t  [start]\t  [first]\t [avg ms]\t  [%]\t  [cdf%]\t  [mem KB]\t[times called]\t[Name]";

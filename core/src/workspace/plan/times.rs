@@ -86,8 +86,8 @@ impl Workspace {
                 // Its time is that of its subgraphs, which have tables of their own.
                 && ops::callees(&self.model, &self.model[op]).next().is_none()
             {
-                let calls = columns.calls.and_then(|at| row.cell(at).parse::<u32>().ok());
-                let calls = f64::from(calls.unwrap_or(1).max(1));
+                let calls = columns.calls.map(|at| sheet.number(row, at)).transpose()?.flatten();
+                let calls = calls.unwrap_or(1.0).clamp(1.0, u32::MAX.into());
                 let is_time = is_number(row.cell(columns.time));
                 match is_time.then(|| sheet.number(row, columns.time)).transpose()?.flatten() {
                     Some(milliseconds @ 0.0..1e9) => {
