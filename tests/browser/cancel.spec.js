@@ -135,15 +135,28 @@ test("a second job runs beside the first, and each has its own Cancel", async ({
   await lens.tab("Accuracy");
   await hold(page, "Calibrating", press(lens, "Run on the sample images"));
   await press(lens, "Run on the sample images", "Export", "Model as .mlir", "Export", "Graph as SVG")();
-  await expect(lines).toContainText(["Calibrating", "Writing shapes-outlier.mlir", "Writing shapes-outlier.svg"]);
-  await expect(lines).toHaveCount(3);
-  await lines.nth(2).getByRole("button").click();
+  const line = (hasText) => lines.filter({ hasText });
+  for (const label of ["Calibrating", "Writing shapes-outlier.mlir", "Writing shapes-outlier.svg"]) await expect(line(label)).toHaveCount(1);
+  await line(".svg").getByRole("button").click();
   const downloads = [];
   page.on("download", (download) => downloads.push(download.suggestedFilename()));
   await page.evaluate(() => window.release());
   await expect(lens.panel).toContainText("stem/conv is the problem");
   await expect(lines).toHaveCount(0);
   await expect.poll(() => downloads).toEqual(["shapes-outlier.mlir"]);
+});
+
+test("a job that starts late leaves an open menu open", async ({ lens, page, context }) => {
+  await lens.open(sample("shapes-outlier.tflite"));
+  await lens.tab("Accuracy");
+  let send;
+  const sent = new Promise((resolve) => (send = resolve));
+  await context.route("**/shapes-images.npy", (route) => sent.then(() => route.continue()));
+  await press(lens, "Run on the sample images", "Export")();
+  await expect(page.locator(".busy").filter({ hasText: "Calibrating" })).toHaveCount(0);
+  send();
+  await expect(lens.panel).toContainText("stem/conv is the problem");
+  await expect(lens.button("Model as .mlir")).toBeVisible();
 });
 
 test("a run gives way to the same run with other settings", async ({ lens, page }) => {

@@ -130,7 +130,7 @@ impl App {
     }
 
     fn new_job(&mut self, label: String, failure: String, output: Option<Output>) -> RunningJob {
-        (self.menu, self.notice) = (None, None);
+        self.notice = None;
         RunningJob {
             label,
             failure,
@@ -185,11 +185,12 @@ impl App {
 
     pub(super) fn export(&mut self, task: Task, ending: &str) {
         let name = self.file_name(ending);
+        self.menu = None;
         // Printing would drop the user's comments, and refuse a text with errors.
         if let Some(Session { source_is_text: true, editor, .. }) = &mut self.session
             && let (Task::Export(Format::Mlir), Some(text)) = (&task, &editor.edited_text)
         {
-            (self.menu, editor.is_unsaved) = (None, false);
+            editor.is_unsaved = false;
             return self.host.save(&text.into(), &name);
         }
         let (label, failure) = (format!("Writing {name}"), format!("Cannot write {name}"));
