@@ -7,7 +7,6 @@ use crate::edit::Editor;
 use crate::fail;
 use crate::ir::{Data, Model, Op, OpId, ValueId};
 use crate::ops::{self, Scaling};
-use crate::quant::activations::operand_named;
 use crate::quant::float_weight;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -26,7 +25,7 @@ fn last_size(model: &Model, value: ValueId) -> Option<usize> {
 
 /// Its weights and bias are float constants, and it has one operand besides.
 pub fn has_float_weights(model: &Model, op: &Op) -> bool {
-    let constants = [Some(1), operand_named(model, op, "bias")].into_iter().flatten();
+    let constants = [Some(1), ops::operand_named(model, op, "bias")].into_iter().flatten();
     ops::integer_kernel(&op.name).is_some_and(|kernel| kernel.scaling == Scaling::Weighted)
         && constants
             .map(|at| op.operands.get(at))
@@ -146,7 +145,7 @@ impl Group {
             let rest =
                 weights.shape().unwrap_or_default().iter().skip(1).product::<i64>().max(1) as usize;
             let run = if op.name == "tfl.depthwise_conv_2d" { 1 } else { rest };
-            let bias = operand_named(editor, op, "bias");
+            let bias = ops::operand_named(editor, op, "bias");
             scale_constant(editor, id, 1, |at| factor(at / run).recip())?;
             bias.map_or(Ok(()), |bias| scale_constant(editor, id, bias, |at| factor(at).recip()))?;
         }

@@ -8,7 +8,7 @@ use crate::edit::{Editor, Place};
 use crate::fail;
 use crate::ir::{Data, Model, Op, OpId, Scalar, Type, ValueId};
 use crate::ops;
-use crate::quant::activations::{data_operands, operand_named};
+use crate::quant::activations::data_operands;
 use crate::quant::float_weight;
 use rustc_hash::FxHashMap;
 
@@ -94,7 +94,7 @@ pub fn apply(editor: &mut Editor, graph: &Graph, exponents: &Exponents) -> Resul
             }
             _ => {
                 multiply_operand(editor, id, 1, largest - wanted)?;
-                if let Some(bias) = operand_named(editor, &editor[id], "bias") {
+                if let Some(bias) = ops::operand_named(editor, &editor[id], "bias") {
                     multiply_operand(editor, id, bias, -wanted)?;
                 }
                 wanted

@@ -58,6 +58,12 @@ pub fn fused_activation(op: &Op) -> Option<&str> {
     op.text("fused_activation_function").filter(|&activation| activation != "NONE")
 }
 
+/// The position of the operand with this role, if the op has it.
+pub fn operand_named(model: &Model, op: &Op, role: &str) -> Option<usize> {
+    let position = builtin(&op.name).operands.iter().position(|known| known.role == role)?;
+    op.operands.get(position).filter(|&&value| !model[value].ty.is_none()).map(|_| position)
+}
+
 /// The data of a value that a constant op defines.
 pub fn constant(model: &Model, value: ValueId) -> Option<Arc<Constant>> {
     let op = model.producer(value).filter(|op| is_constant(op))?;

@@ -123,11 +123,8 @@ pub fn threshold(model: &Model, function: OpId) -> f32 {
     0.5
 }
 
-/// The first of the highest scores. A single score is that of class 1 against class 0.
+/// The first of the highest scores.
 pub fn top_class(scores: &[f32]) -> u32 {
-    if let [only] = scores {
-        return u32::from(*only > 0.5);
-    }
     let higher =
         |best: (u32, f32), (class, &score)| if score > best.1 { (class, score) } else { best };
     (0..).zip(scores).fold((0, f32::NEG_INFINITY), higher).0

@@ -76,10 +76,9 @@ pub fn in_float(draft: &mut Draft, op: &Op) -> Option<Vec<ValueId>> {
 
 /// A file's int64 bias has scales, but no quantized type.
 fn is_wide_bias(model: &Model, op: &Op, value: ValueId) -> bool {
-    let mut roles = ops::builtin(&op.name).operands.iter().zip(&op.operands);
     model[value].ty.storage() == Some(Scalar::I64)
         && model[value].ty.quantized().is_none()
-        && roles.any(|(operand, &at)| operand.role == "bias" && at == value)
+        && ops::operand_named(model, op, "bias").is_some_and(|at| op.operands[at] == value)
 }
 
 /// The float op that a QUANTIZE reads, if every float that it reads was int8 just before.

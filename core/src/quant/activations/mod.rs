@@ -13,7 +13,7 @@ mod weighted;
 
 use crate::ops::is_f32;
 pub use ranges::{Io, Parameters, Range, Ranges, Span};
-pub use select::{data_operands, operand_named};
+pub use select::data_operands;
 
 use super::{Activations, Encoded, Encoding, Encodings, Mode, float_weight, weight_uses};
 use crate::diagnostic::Result;
@@ -234,7 +234,7 @@ impl Pass<'_> {
                 self.shared_scale_op(id, activations, results.first().copied())?
             }
             Scaling::Weighted | Scaling::Lstm | Scaling::Svdf => {
-                let input = operand_named(self.editor, &self.editor[id], "input").unwrap_or(0);
+                let input = ops::operand_named(self.editor, &self.editor[id], "input").unwrap_or(0);
                 let input = self.operand(id, input, activations, None)?;
                 match scaling {
                     Scaling::Lstm => Some(self.lstm(id, step, input)?),

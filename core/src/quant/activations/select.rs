@@ -5,7 +5,7 @@ use super::{indices, overflow, recurrent};
 use crate::diagnostic::Result;
 use crate::edit::Editor;
 use crate::ir::{Model, Op, OpId, ValueId};
-use crate::ops::{self, Scaling, is_f32};
+use crate::ops::{self, Scaling, is_f32, operand_named};
 use crate::quant::{Activations, Encoding, Encodings, float_weight, weight_uses};
 use crate::tflite::kept;
 use petgraph::unionfind::UnionFind;
@@ -32,12 +32,6 @@ pub struct Selection {
 /// The f32 operands, each with its position.
 pub fn data_operands(model: &Model, op: &Op) -> Vec<(usize, ValueId)> {
     op.operands.iter().copied().enumerate().filter(|&(_, value)| is_f32(model, value)).collect()
-}
-
-/// The position of the operand with this role, if the op has it.
-pub fn operand_named(model: &Model, op: &Op, role: &str) -> Option<usize> {
-    let position = ops::builtin(&op.name).operands.iter().position(|known| known.role == role)?;
-    op.operands.get(position).filter(|&&value| !model[value].ty.is_none()).map(|_| position)
 }
 
 impl Selection {

@@ -2,11 +2,12 @@
 
 use super::Pass;
 use super::ranges::{Parameters, signed};
-use super::select::{Step, operand_named};
+use super::select::Step;
 use crate::diagnostic::{Error, Result};
 use crate::edit::Place;
 use crate::fail;
 use crate::ir::{Data, Granularity, OpId, Quantized, Scales, Type, ValueId};
+use crate::ops::operand_named;
 use crate::quant::sums::{self, Sums};
 use crate::quant::{Encoded, Encoding, FloatWeight, Grouping, Keep, encode_as, float_weight};
 
